@@ -5,12 +5,11 @@ from itertools import product
 
 import pandas as pd
 
+from ternary_gemv.base.shapes import parse_shape
 from ternary_gemv.cli.context import Context
-from ternary_gemv.model.node import model_cells
-from ternary_gemv.models_table import read_models
-from ternary_gemv.shapes import parse_shape
-from ternary_gemv.study import cell_of
-from ternary_gemv.sweep.workloads import single, token_pass
+from ternary_gemv.cycles.node import model_cells
+from ternary_gemv.experiment.workloads import single, token_pass
+from ternary_gemv.records.schema import Setting
 
 MODEL = "bitnet-b1.58-2b-4t"
 LARGE = "28672x4096"
@@ -19,15 +18,15 @@ AWKWARD = "3200x8640 2048x5460 640x2560 1009x2003 4099x1031 769x12289 513x1025 5
 
 
 def figures(name: str, compiler: str) -> dict[str, object]:
-    context = Context.load()
-    decoder = read_models(context.tools.root / "config/models.tsv")[MODEL]
+    context = Context()
+    decoder = context.workspace.models()[MODEL]
     own = list(map(single, decoder.products.values()))
     awkward = [single(parse_shape(shape)) for shape in AWKWARD.split()]
     works = [*own, *awkward, single(parse_shape(LARGE)), token_pass(decoder)]
-    cells = [cell_of(name, compiler, (work, 48, "cold")) for work in works]
+    cells = [Setting("modelled", work, 48, "cold").cell(name, compiler) for work in works]
     with context.built(context.kernel(name), compiler) as harness:
         *single_core, large, whole = model_cells(
-            context.kernel(name), harness, context.tools, cells
+            context.workspace.machine(), context.kernel(name), harness, context.tools, cells
         ).cells
     per_cycle = [entry.weights_per_cycle for entry in single_core]
     return {
@@ -43,7 +42,7 @@ def figures(name: str, compiler: str) -> dict[str, object]:
 
 
 def main() -> None:
-    builds = product(Context.load().catalog, ("gcc", "clang"))
+    builds = product(Context().catalog, ("gcc", "clang"))
     with ProcessPoolExecutor() as pool:
         table = pd.DataFrame(pool.map(figures, *zip(*builds, strict=True)))
     print("Modelled, not measured: weights a cycle on one core, then 48 threads from cold memory.")

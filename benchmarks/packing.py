@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from gguf import GGMLQuantizationType, quants
 
-from ternary_gemv.layouts import built_in_layouts
-from ternary_gemv.shapes import Shape
-from ternary_gemv.weights import ternary_matrix
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.weights.layouts import built_in_layouts
+from ternary_gemv.weights.seeded import ternary_matrix
 
 SHAPES = (Shape(2560, 6912), Shape(641, 1280))
 REPEATS = 7

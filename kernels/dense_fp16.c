@@ -6,52 +6,52 @@
  * Layout: dense_fp16. Cost: for 64 weights at 512 bits, 5 loads, 4 FCVT and 4 FMLA. The two vector
  * pipes set the limit, at 64 weights in 4 cycles; memory cannot feed a core that fast.
  * Error: that of a float32 sum, with each product rounded only as it is added. */
-#include "tgv_blocks.h"
+#include "private/blocks.h"
 
 #define TILE_ROWS 4
 #define BLOCK_HALVES (TILE_ROWS * TGV_BLOCK_COLS)
 
 /* One half in the bottom of each 32-bit lane, which is where FCVT looks for it. */
-TGV_STEP svfloat16_t load_halves(svbool_t lanes, const uint16_t *halves, size_t vector) {
+TGV_INLINE svfloat16_t load_halves(svbool_t lanes, const uint16_t *halves, size_t vector) {
     return svreinterpret_f16_u32(svld1uh_vnum_u32(lanes, halves, (int64_t)vector));
 }
 
 /* A row of a block is four vectors at 512 bits. Counting in those lets the load carry the offset,
  * which reaches across two rows. */
-TGV_STEP svfloat16_t load_row(const uint16_t *block, size_t row, size_t vector) {
+TGV_INLINE svfloat16_t load_row(const uint16_t *block, size_t row, size_t vector) {
     return load_halves(svptrue_b32(), block + row / 2 * 2 * TGV_BLOCK_COLS, row % 2 * 4 + vector);
 }
 
-TGV_STEP svfloat32_t widen(svfloat16_t halves) {
+TGV_INLINE svfloat32_t widen(svfloat16_t halves) {
     return svcvt_f32_f16_x(svptrue_b32(), halves);
 }
 
 /* Adds `weights` times `*x` to the four rows' sums. Meanwhile it fetches their successors: the
  * activations at `next_x`, and the weights of the given vector of columns of `block`. */
-TGV_STEP void multiply_and_refill(svfloat32_t *const sums[4], svfloat32_t *const weights[4],
-                                  svfloat32_t *x, const float *next_x, const uint16_t *block,
-                                  size_t vector) {
+TGV_INLINE void multiply_and_refill(svfloat32_t *const sums[4], svfloat32_t *const weights[4],
+                                    svfloat32_t *x, const float *next_x, const uint16_t *block,
+                                    size_t vector) {
     const svbool_t all = svptrue_b32();
     const svfloat16_t row0 = load_row(block, 0, vector), row1 = load_row(block, 1, vector);
     const svfloat16_t row2 = load_row(block, 2, vector), row3 = load_row(block, 3, vector);
     const svfloat32_t columns = *x;
     *x = svld1_f32(all, next_x);
-    tgv_end_stage();
+    TGV_END_STAGE();
     *sums[0] = svmla_f32_m(all, *sums[0], *weights[0], columns);
     *sums[1] = svmla_f32_m(all, *sums[1], *weights[1], columns);
     *sums[2] = svmla_f32_m(all, *sums[2], *weights[2], columns);
     *sums[3] = svmla_f32_m(all, *sums[3], *weights[3], columns);
-    tgv_end_stage();
+    TGV_END_STAGE();
     *weights[0] = widen(row0);
     *weights[1] = widen(row1);
     *weights[2] = widen(row2);
     *weights[3] = widen(row3);
-    tgv_end_stage();
+    TGV_END_STAGE();
 }
 
 /* Even and odd vectors of columns take turns, so weights are fetched two vectors ahead. */
-TGV_STEP void tile_512(const uint16_t *block, size_t blocks, const float *x,
-                       svfloat32_t *const even_sums[4], svfloat32_t *const odd_sums[4]) {
+TGV_INLINE void tile_512(const uint16_t *block, size_t blocks, const float *x,
+                         svfloat32_t *const even_sums[4], svfloat32_t *const odd_sums[4]) {
     svfloat32_t e0 = widen(load_row(block, 0, 0)), e1 = widen(load_row(block, 1, 0));
     svfloat32_t e2 = widen(load_row(block, 2, 0)), e3 = widen(load_row(block, 3, 0));
     svfloat32_t o0 = widen(load_row(block, 0, 1)), o1 = widen(load_row(block, 1, 1));
@@ -65,9 +65,11 @@ TGV_STEP void tile_512(const uint16_t *block, size_t blocks, const float *x,
         if (--blocks == 0) {
             break;
         }
-        block = tgv_opaque(block + BLOCK_HALVES);
+        block += BLOCK_HALVES;
+        TGV_HIDE(block);
         multiply_and_refill(even_sums, even, &columns, x + 3 * lanes, block, 0);
-        x = tgv_opaque(x + TGV_BLOCK_COLS);
+        x += TGV_BLOCK_COLS;
+        TGV_HIDE(x);
         multiply_and_refill(odd_sums, odd, &columns, x, block, 1);
     }
     /* Nothing follows: these two refill from inside the buffers, and compilers drop the loads. */
@@ -75,12 +77,12 @@ TGV_STEP void tile_512(const uint16_t *block, size_t blocks, const float *x,
     multiply_and_refill(odd_sums, odd, &columns, x, block, 1);
 }
 
-TGV_STEP void add_row(svfloat32_t *sum, svbool_t lanes, const uint16_t *halves, svfloat32_t x) {
+TGV_INLINE void add_row(svfloat32_t *sum, svbool_t lanes, const uint16_t *halves, svfloat32_t x) {
     *sum = svmla_f32_m(lanes, *sum, widen(load_halves(lanes, halves, 0)), x);
 }
 
-TGV_STEP void tile_any(const uint16_t *block, size_t blocks, const float *x,
-                       svfloat32_t *const sums[4]) {
+TGV_INLINE void tile_any(const uint16_t *block, size_t blocks, const float *x,
+                         svfloat32_t *const sums[4]) {
     for (; blocks--; block += BLOCK_HALVES, x += TGV_BLOCK_COLS) {
         for (size_t col = 0; col < TGV_BLOCK_COLS; col += svcntw()) {
             const svbool_t inside = svwhilelt_b32_u64(col, TGV_BLOCK_COLS);

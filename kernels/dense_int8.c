@@ -7,14 +7,16 @@
  * Error: the integer sum is exact, and y is within 4 ulp of scale * sum / s. */
 enum { FIELDS = 4, VECTORS = 4, PLANES = 1 };
 
-#include "tgv_dot_tiles.h"
-#include "tgv_quantise.h"
+/* tgv_dot_run walks the tiles, and calls the own_ functions of this file. */
+#include "private/dot_tiles.h"
+/* tgv_quantise rounds the activations to int8. */
+#include "private/quantise.h"
 
-TGV_INLINE size_t tile_bytes(size_t steps) {
+TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * TGV_TILE_ROWS * TGV_STEP_COLS;
 }
 
-TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
     TGV_KEEP_ROLLED
     for (tgv_cursor at = tgv_first_step(pass); tgv_within(pass, at); at.x += TGV_STEP_COLS) {
         const svint8_t x = tgv_activations(pass, at.x);
@@ -44,9 +46,9 @@ TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
     }
 }
 
-TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
+TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
     (void)pass;
     return svcvt_f32_x(svptrue_b32(), *tgv_sum(sums, 0, field, 0));
 }
 
-const tgv_kernel tgv_dense_int8 = {"dense_int8", prepared_bytes, prepare, run};
+const tgv_kernel tgv_dense_int8 = {"dense_int8", tgv_dot_prepared_bytes, tgv_quantise, tgv_dot_run};

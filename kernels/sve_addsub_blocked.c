@@ -5,10 +5,10 @@
  * Layout: bit_planes. Cost: for 64 weights at 512 bits, 2 predicate loads, 6 TRN2, 4 FADD and
  * 4 FSUB. The one predicate pipe sets the limit, at 64 weights in 6 cycles.
  * Error: that of a float32 sum. */
-#include "tgv_bit_planes.h"
+#include "private/bit_planes.h"
 
-TGV_STEP void add_subtract(svbool_t plus, svbool_t minus, svfloat32_t x,
-                           svfloat32_t *const gains[4], svfloat32_t *const losses[4]) {
+TGV_INLINE void add_subtract(svbool_t plus, svbool_t minus, svfloat32_t x,
+                             svfloat32_t *const gains[4], svfloat32_t *const losses[4]) {
     *gains[0] = svadd_f32_m(plus, *gains[0], x);
     *gains[1] = svadd_f32_m(tgv_row_1(plus), *gains[1], x);
     *gains[2] = svadd_f32_m(tgv_row_2(plus), *gains[2], x);

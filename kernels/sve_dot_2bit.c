@@ -7,10 +7,12 @@
  * Error: the integer sum is exact, and y is within 4 ulp of scale * sum / s. */
 enum { FIELDS = 4, VECTORS = 4, PLANES = 1 };
 
-#include "tgv_dot_tiles.h"
-#include "tgv_quantise.h"
+/* tgv_dot_run walks the tiles, and calls the own_ functions of this file. */
+#include "private/dot_tiles.h"
+/* tgv_quantise rounds the activations to int8. */
+#include "private/quantise.h"
 
-TGV_INLINE size_t tile_bytes(size_t steps) {
+TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * VECTORS * 64;
 }
 
@@ -18,7 +20,7 @@ TGV_INLINE svint8_t quotient(svint8_t bytes, size_t field) {
     return field == 0 ? bytes : svasr_x(svptrue_b8(), bytes, (uint8_t)(2 * field));
 }
 
-TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
     TGV_KEEP_ROLLED
     for (tgv_cursor at = tgv_first_step(pass); tgv_within(pass, at); tgv_advance(pass, &at)) {
         const svint8_t x = tgv_activations(pass, at.x);
@@ -39,8 +41,8 @@ TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
     }
 }
 
-TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
+TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
     return svcvt_f32_x(svptrue_b32(), tgv_difference_2bit(pass, sums, 0, field));
 }
 
-const tgv_kernel tgv_sve_dot_2bit = {"dot_2bit", prepared_bytes, prepare, run};
+const tgv_kernel tgv_sve_dot_2bit = {"dot_2bit", tgv_dot_prepared_bytes, tgv_quantise, tgv_dot_run};

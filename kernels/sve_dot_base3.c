@@ -10,8 +10,10 @@
 enum { FIELDS = 5, VECTORS = 3, PLANES = 1 };
 #define TGV_UNSIGNED
 
-#include "tgv_dot_tiles.h"
-#include "tgv_quantise.h"
+/* tgv_dot_run walks the tiles, and calls the own_ functions of this file. */
+#include "private/dot_tiles.h"
+/* tgv_quantise rounds the activations to int8. */
+#include "private/quantise.h"
 
 /* (n * multiplier) >> 8 is a quotient, for the values of n that occur. */
 enum {
@@ -26,7 +28,7 @@ typedef svuint8_t *const quotient[VECTORS];
 /* The steps that a turn of the pipeline works on. */
 enum { NEWEST = 1, MIDDLE = 2, OLDEST = 4 };
 
-TGV_INLINE size_t tile_bytes(size_t steps) {
+TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * VECTORS * 64 + tgv_round_up(TGV_TILE_ROWS * sizeof(int32_t), 64);
 }
 
@@ -99,7 +101,7 @@ TGV_INLINE void turn(const tgv_pass *pass, tgv_sums sums, quotient q[FIELDS], tg
 
 /* The first full turn has no oldest step. Its quotient starts as zero, which cancels the bytes of
  * the header that are read as its activations. */
-TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
     svuint8_t a0, b0, c0, a1, b1, c1, a2 = svdup_u8(0), b2 = a2, c2 = a2, a3, b3, c3, a4, b4, c4;
     quotient q[FIELDS] = {
         {&a0, &b0, &c0}, {&a1, &b1, &c1}, {&a2, &b2, &c2}, {&a3, &b3, &c3}, {&a4, &b4, &c4}};
@@ -115,7 +117,7 @@ TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
 }
 
 /* A field holds weight + 1, or + 2 in field 0, and an activation is q + 128. */
-TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
+TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
     const svbool_t all = svptrue_b32();
     const uint32_t *row_sums = (const uint32_t *)(pass->tile + pass->steps * tgv_step_bytes(pass));
     const svuint32_t row_sum =
@@ -125,4 +127,5 @@ TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t 
     return svcvt_f32_x(all, tgv_difference(sums, 0, field, 3, excess));
 }
 
-const tgv_kernel tgv_sve_dot_base3 = {"dot_base3", prepared_bytes, prepare, run};
+const tgv_kernel tgv_sve_dot_base3 = {"dot_base3", tgv_dot_prepared_bytes, tgv_quantise,
+                                      tgv_dot_run};

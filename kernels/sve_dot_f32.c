@@ -9,7 +9,8 @@
  * the sum adds less than 4 ulp. */
 enum { FIELDS = 4, VECTORS = 2, PLANES = 3 };
 
-#include "tgv_dot_tiles.h"
+/* tgv_dot_run walks the tiles, and calls the own_ functions of this file. */
+#include "private/dot_tiles.h"
 
 enum { LARGEST = 0x7f7f7f }; /* three digits of 127 */
 
@@ -35,8 +36,8 @@ TGV_INLINE void to_digits(svfloat32_t *const block[4], svint8_t *const digits[PL
     *digits[2] = svuzp1(svreinterpret_s8(svuzp2(a, b)), svreinterpret_s8(svuzp2(c, d)));
 }
 
-TGV_INLINE void convert(const tgv_conversion *how, tgv_batch batch, size_t blocks, svbool_t live,
-                        tgv_byte *out) {
+TGV_INLINE void own_convert(const tgv_conversion *how, tgv_batch batch, size_t blocks,
+                            svbool_t live, tgv_byte *out) {
     const svbool_t all = svptrue_b8();
     TGV_UPDATE_EACH(batch, blocks, x, svscale_x(all, x, how->exponent));
     TGV_UPDATE_EACH(batch, blocks, x, svrintn_x(all, x));
@@ -71,11 +72,11 @@ static tgv_status prepare(const float *x, size_t cols, void *prepared) {
     return TGV_OK;
 }
 
-TGV_INLINE size_t tile_bytes(size_t steps) {
+TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * VECTORS * 64;
 }
 
-TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
     TGV_KEEP_ROLLED
     for (tgv_cursor at = tgv_first_step(pass); tgv_within(pass, at); tgv_advance(pass, &at)) {
         svint8_t d0, d1, d2, *const digits[] = {&d0, &d1, &d2};
@@ -106,7 +107,7 @@ TGV_INLINE void accumulate(const tgv_pass *pass, tgv_sums sums) {
 
 /* s0 + 256 s1 + 65536 s2 needs 44 bits. The carries are moved up as integers, so that nothing is
  * rounded before terms cancel. */
-TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
+TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
     const svbool_t all = svptrue_b32();
     const svint32_t s0 = tgv_difference_2bit(pass, sums, 0, field);
     const svint32_t s1 = tgv_difference_2bit(pass, sums, 1, field);
@@ -117,4 +118,5 @@ TGV_INLINE svfloat32_t row_products(const tgv_pass *pass, tgv_sums sums, size_t 
     return svmla_x(all, svcvt_f32_x(all, low), svcvt_f32_x(all, high), 65536.0f);
 }
 
-const tgv_kernel tgv_sve_dot_f32 = {"dot_2bit_narrow", prepared_bytes, prepare, run};
+const tgv_kernel tgv_sve_dot_f32 = {"dot_2bit_narrow", tgv_dot_prepared_bytes, prepare,
+                                    tgv_dot_run};

@@ -3,7 +3,7 @@
  *
  * Layout: row_major_2bit. Cost: with one accumulator, at least an FMLA's latency for each vector.
  * Error: that of a float32 sum; the products are exact. */
-#include "tgv_row_major.h"
+#include "private/row_major.h"
 
 static inline svfloat32_t multiply_add(svfloat32_t sum, svfloat32_t x, svbool_t nonzero,
                                        svbool_t negative) {

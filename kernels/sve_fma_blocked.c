@@ -7,10 +7,10 @@
  * Layout: bit_planes. Cost: for 64 weights at 512 bits, 2 predicate loads, 1 ORR, 4 TRN2, 4 SEL and
  * 4 FMLA. The one predicate pipe sets the limit, at 64 weights in 5 cycles.
  * Error: that of a float32 sum; the products are exact. */
-#include "tgv_bit_planes.h"
+#include "private/bit_planes.h"
 
-TGV_STEP void multiply_add(svbool_t plus, svbool_t minus, svfloat32_t x, svfloat32_t *const sums[4],
-                           svfloat32_t *const unused[4]) {
+TGV_INLINE void multiply_add(svbool_t plus, svbool_t minus, svfloat32_t x,
+                             svfloat32_t *const sums[4], svfloat32_t *const unused[4]) {
     (void)unused;
     /* Made in pairs: seeing a plain constant, compilers turn each SEL into two moves. */
     const svuint32_t up = svreinterpret_u32(svdup_n_u64(0x3f8000003f800000));
@@ -25,7 +25,7 @@ TGV_STEP void multiply_add(svbool_t plus, svbool_t minus, svfloat32_t x, svfloat
     const svfloat32_t sign3 =
         svreinterpret_f32(svsel(minus, svreinterpret_u8(down), svreinterpret_u8(up)));
     const svfloat32_t sign1 = svreinterpret_f32(svsel(minus1, down, up));
-    tgv_end_stage();
+    TGV_END_STAGE();
     *sums[0] = svmla_f32_m(nonzero0, *sums[0], sign0, x);
     *sums[2] = svmla_f32_m(nonzero2, *sums[2], sign2, x);
     *sums[1] = svmla_f32_m(nonzero1, *sums[1], sign1, x);

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import ROOT, TOOLS
-from ternary_gemv.build import Builder
-from ternary_gemv.catalog import read_catalog
-from ternary_gemv.harness import Harness
+from support.cluster import Cluster
+from ternary_gemv.build.builder import Builder
+from ternary_gemv.build.cache import cached_build
+from ternary_gemv.build.catalog import read_catalog
 
 settings.register_profile(
     "seeded",
@@ -25,6 +26,12 @@ def built():
     @cache
     def build(name, compiler="gcc"):
         kernel = read_catalog(ROOT)[name]
-        return kernel, Harness(Builder(TOOLS).cached_binary(kernel, compiler), TOOLS["qemu"].path)
+        return kernel, cached_build(Builder(TOOLS), kernel, compiler)
 
     return build
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "pjm") as site:
+        yield site

@@ -117,7 +117,7 @@ void print_integers(FILE *stream, const char *key, const int *values, int count)
     fprintf(stream, "], ");
 }
 
-/* Opens a JSON object with the fields of `Team` in records.py. */
+/* Opens a JSON object with the fields of `Team` in records/schema.py. */
 void print_machine(FILE *stream, team *crew, const machine_facts *facts) {
     const int threads = crew->place.threads;
     fprintf(stream, "{\"format\": %d, \"cpu\": \"", RAW_FORMAT_VERSION);

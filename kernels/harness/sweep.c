@@ -205,7 +205,7 @@ static void print_samples(FILE *stream, const char *key, const timing *result) {
     fprintf(stream, "], ");
 }
 
-/* Writes a `Sample` of records.py. */
+/* Writes a `Sample` of records/schema.py. */
 int time_command(int count, char **arguments) {
     static cell job;
     static team crew = {.pin = true, .work = time_member, .job = &job};

@@ -48,8 +48,8 @@ void time_step(member *self, timed_step step, double sample_seconds, timing *res
     }
     for (barrier(self); !result->done; barrier(self)) {
         const size_t repetitions = result->repetitions;
+        const double start = self->thread == 0 ? now() : 0;
         barrier(self);
-        const double start = now();
         step(self, repetitions);
         barrier(self);
         if (self->thread == 0) {

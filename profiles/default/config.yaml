@@ -3,4 +3,5 @@
 nolock: true
 rerun-incomplete: true
 keep-going: true
+scheduler: greedy
 cores: all

@@ -7,3 +7,4 @@ latency-wait: 90
 nolock: true
 rerun-incomplete: true
 keep-going: true
+scheduler: greedy

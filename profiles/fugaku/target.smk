@@ -1,4 +1,4 @@
-TARGET = "fugaku"
+from ternary_gemv.experiment.profile import FUGAKU as PROFILE
 
 
 # Resolved first, as this folder may have been reached through a link.

@@ -1,4 +1,4 @@
-TARGET = "native"
+from ternary_gemv.experiment.profile import NATIVE as PROFILE
 
 
 # Resolved first, as this folder may have been reached through a link.

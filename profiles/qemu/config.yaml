@@ -3,3 +3,4 @@ cores: all
 nolock: true
 rerun-incomplete: true
 keep-going: true
+scheduler: greedy

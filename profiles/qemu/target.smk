@@ -1,4 +1,4 @@
-TARGET = "qemu"
+from ternary_gemv.experiment.profile import QEMU as PROFILE
 
 
 # Resolved first, as this folder may have been reached through a link.

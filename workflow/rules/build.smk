@@ -1,51 +1,59 @@
 rule toolchain:
     input:
-        pins=wiring.project_file("workflow/envs/toolchain.yaml"),
         records=RECORDS_STAMP,
     output:
         version="results/{target}/toolchain/{tool}.txt",
     log:
         "results/{target}/logs/toolchain/{tool}.log",
-    localrule: True
     params:
-        identity=wiring.tool_identity,
+        call=call("kernels.py", "record_tool"),
+        builder=value(wiring.builder),
+        identity=value(wiring.tool_identity),
     message:
         "Finding or installing {wildcards.tool}"
     script:
-        "../scripts/toolchain.py"
+        "../scripts/call.py"
 
 
 rule harness:
     input:
-        sources=wiring.harness_sources,
-        tools=wiring.tools(study.builder.linker),
+        tools=wiring.tool_files(rules.toolchain.output.version, wiring.builder.linker),
     output:
         object="results/{target}/build/harness.o",
     log:
         "results/{target}/logs/harness.log",
-    localrule: True
     params:
-        code=code("build.py"),
+        call=call("kernels.py", "compile_harness"),
+        builder=value(wiring.builder),
+        sources=[content_digest(ROOT / name) for name in HARNESS_SOURCES],
     message:
         "Compiling the harness"
     script:
-        "../scripts/harness.py"
+        "../scripts/call.py"
 
 
+BUILD = "results/{target}/build/{compiler}/{kernel}"
+
+
+# The compiler and the assembler say which files they read, and the build's receipt lists those.
 rule compile:
     input:
-        sources=wiring.kernel_sources,
         harness=rules.harness.output.object,
-        tools=lambda wildcards: wiring.tools(wildcards.compiler),
+        tools=lambda wildcards: wiring.tool_files(
+            rules.toolchain.output.version, wildcards.compiler
+        ),
     output:
-        folder=directory("results/{target}/build/{compiler}/{kernel}"),
+        folder=directory(BUILD),
+        record=f"{BUILD}.json",
     log:
         "results/{target}/logs/compile/{compiler}/{kernel}.log",
-    localrule: True
     params:
-        entry=wiring.kernel_entry,
-        libmpg=study.wants_libmpg,
+        call=call("kernels.py", "compile_kernel"),
+        entry=value(lambda wildcards: wiring.entries[wildcards.kernel]),
+        builder=value(wiring.builder),
+        libmpg=wiring.libmpg,
+        attempt=lambda wildcards: attempt(f"{BUILD}/{RECEIPT}".format(**wildcards)),
     message:
         "Compiling {wildcards.kernel} with {wildcards.compiler}"
     script:
-        "../scripts/compile.py"
+        "../scripts/call.py"

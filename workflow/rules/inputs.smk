@@ -5,15 +5,14 @@ rule weights:
         folder=directory("results/{target}/weights"),
     log:
         "results/{target}/logs/weights.log",
-    localrule: True
     params:
-        shapes=list(map(str, study.stored_shapes)),
-        seed=study.config.seed,
-        code=code("weights.py", "oracle.py"),
+        call=call("inputs.py", "make_weights"),
+        shapes=value(experiment.stored_shapes),
+        seed=experiment.config.seed,
     message:
         "Making seeded matrices and their right products"
     script:
-        "../scripts/weights.py"
+        "../scripts/call.py"
 
 
 rule pack:
@@ -23,29 +22,30 @@ rule pack:
         folder=directory("results/{target}/packed/{layout}"),
     log:
         "results/{target}/logs/pack/{layout}.log",
-    localrule: True
     params:
-        packer=wiring.packer,
+        call=call("inputs.py", "pack_weights"),
+        shapes=value(experiment.stored_shapes),
+        packer=value(lambda wildcards: wiring.packers[wildcards.layout]),
+        code=value(wiring.packer_code),
     message:
         "Packing the matrices as {wildcards.layout}"
     script:
-        "../scripts/pack.py"
+        "../scripts/call.py"
 
 
 rule checkpoint_weights:
     input:
-        files=wiring.checkpoint_files,
         records=RECORDS_STAMP,
     output:
         folder=directory("results/{target}/checkpoints"),
     log:
         "results/{target}/logs/checkpoints.log",
-    localrule: True
     params:
-        names=list(study.checkpoints),
-        i2s_block=study.config.i2s_block,
-        code=code("checkpoints/*"),
+        call=call("inputs.py", "sample_checkpoints"),
+        paths=value(experiment.subjects.checkpoints),
+        contents=wiring.checkpoint_digests,
+        i2s_block=experiment.config.i2s_block,
     message:
         "Reading the weights of the checkpoints, if any"
     script:
-        "../scripts/checkpoint_weights.py"
+        "../scripts/call.py"

@@ -1,55 +1,24 @@
 report: "../report/workflow.rst"
 
 
-rule tables:
+rule page:
     input:
-        collected=rules.collect.output.marker,
+        collected=rules.collect.output.receipt,
     output:
-        folder=report(
+        tables=report(
             directory("results/{target}/tables"),
             patterns=["{name}.csv"],
             caption="../report/table.rst",
             category="Tables",
             labels={"table": "{name}"},
         ),
-    log:
-        "results/{target}/logs/tables.log",
-    localrule: True
-    params:
-        code=code("analysis/**/*"),
-    message:
-        "Writing the tables"
-    script:
-        "../scripts/tables.py"
-
-
-rule figures:
-    input:
-        tables=rules.tables.output.folder,
-    output:
-        folder=report(
+        figures=report(
             directory("results/{target}/figures"),
             patterns=["{name}.svg"],
             caption="../report/figure.rst",
             category="Figures",
             labels={"figure": "{name}"},
         ),
-    log:
-        "results/{target}/logs/figures.log",
-    localrule: True
-    params:
-        code=code("report/**/*"),
-    message:
-        "Drawing the figures"
-    script:
-        "../scripts/figures.py"
-
-
-rule page:
-    input:
-        tables=rules.tables.output.folder,
-        figures=rules.figures.output.folder,
-    output:
         html=report(
             "results/{target}/report.html",
             caption="../report/page.rst",
@@ -58,8 +27,10 @@ rule page:
         ),
     log:
         "results/{target}/logs/report.log",
-    localrule: True
+    params:
+        call=call("report.py", "write_report"),
+        raw=str(wiring.jobs.raw),
     message:
-        "Writing {output.html}"
+        "Writing the tables, the figures and {output.html}"
     script:
-        "../scripts/report.py"
+        "../scripts/call.py"

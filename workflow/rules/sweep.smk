@@ -1,19 +1,29 @@
+JOB = wiring.jobs["{job}"]
+# Holds while raw/, the schedule and the failed cells are as `collect` left them.
+COLLECTED = "results/{target}/status/collected"
+SWEEP_ATTEMPT = attempt(COLLECTED.format(target=PROFILE.name))
+
+
 rule schedule:
     input:
-        kernels=wiring.each_build("build", "verdict", "modelled"),
+        records=RECORDS,
+        builds=wiring.each_build(rules.compile.output.folder),
+        packed=wiring.each_build(rules.pack.output.folder),
+        weights=rules.weights.output.folder,
     output:
         schedule="results/{target}/schedule/{purpose}.json",
     log:
         "results/{target}/logs/schedule/{purpose}.log",
-    localrule: True
     params:
-        settings=wiring.settings(timed=True),
-        launcher=study.config.fugaku.launcher,
-        setbacks=wiring.setbacks,
+        call=call("sweep.py", "write_schedule"),
+        entries=value(wiring.entries),
+        settings=value(lambda wildcards: experiment.timed_settings(wildcards.purpose)),
+        setup=value(wiring.setup),
+        attempt=lambda wildcards: SWEEP_ATTEMPT if wildcards.purpose == "sweep" else THIS_RUN,
     message:
         "Scheduling the samples that the {wildcards.purpose} lacks"
     script:
-        "../scripts/schedule.py"
+        "../scripts/call.py"
 
 
 # No job is known to Snakemake until this has allowed the whole schedule.
@@ -24,88 +34,88 @@ checkpoint budget:
         allowed="results/{target}/schedule/{purpose}.allowed",
     log:
         "results/{target}/logs/budget/{purpose}.log",
-    localrule: True
     params:
-        max_node_hours=study.config.fugaku.max_node_hours,
+        call=call("sweep.py", "check_budget"),
+        setup=value(wiring.setup),
     message:
         "Checking the {wildcards.purpose}'s cost"
     script:
-        "../scripts/budget.py"
+        "../scripts/call.py"
 
 
 # The one rule that leaves this machine. Its samples go to raw/, which is no rule's output.
 # It has no inputs, so that nothing upstream can make Snakemake buy a finished job again.
 rule measure:
     output:
-        marker="results/{target}/jobs/{job}/done",
+        marker=JOB / DONE,
     log:
-        "results/{target}/jobs/{job}/measure.log",
-    threads: 1 if TARGET == "fugaku" else workflow.cores
+        JOB / "measure.log",
+    threads: workflow.cores if wiring.scheduler.runs_here else 1
     resources:
-        pjm_name=lambda wildcards: jobs.PJM_PREFIX + wildcards.job,
-        pjm_group=study.config.fugaku.group or "",
-        pjm_resource_group=study.config.fugaku.resource_group,
-        pjm_script=lambda wildcards: str(submitted.script_of(study.results, wildcards.job)),
-        pjm_elapse=wiring.job_limit,
-        pjm_resource_list=POWER_MODE,
+        **wiring.scheduler.resources(wiring.jobs),
     message:
         "Timing the cells of {wildcards.job}"
     shell:
-        "bash results/{wildcards.target}/jobs/{wildcards.job}/measure.sh"
+        f"bash {wiring.jobs['{wildcards.job}'] / SCRIPT}"
 
 
 rule collect:
     input:
-        schedule="results/{target}/schedule/sweep.json",
+        schedule=rules.schedule.output.schedule.replace("{purpose}", "sweep"),
         measured=lambda wildcards: wiring.job_markers(
-            checkpoints.budget.get(target=TARGET, purpose="sweep").output.allowed
+            checkpoints.budget.get(purpose="sweep", **wildcards).output.allowed
         ),
-        kernels=wiring.each_build("build", "verdict", "modelled"),
-        tools=wiring.tools(),
+        records=RECORDS,
+        tools=wiring.tool_files(rules.toolchain.output.version),
     output:
-        marker="results/{target}/status/collected",
+        receipt=COLLECTED,
     log:
         "results/{target}/logs/collect.log",
-    localrule: True
     params:
-        labels=wiring.labels(),
+        call=call("sweep.py", "collect"),
+        setup=value(wiring.setup),
+        descriptions=value({name: each.description for name, each in experiment.kernels.items()}),
+        skipped=value(experiment.skipped),
+        attempt=SWEEP_ATTEMPT,
     message:
         "Gathering the records into results/{wildcards.target}/raw"
     script:
-        "../scripts/collect.py"
+        "../scripts/call.py"
 
 
-# The next two rules take the time as a parameter, so that asking again prints again.
 rule print_plan:
     input:
-        schedule="results/{target}/schedule/sweep.json",
+        schedule=rules.schedule.output.schedule.replace("{purpose}", "sweep"),
     output:
         marker=touch("results/{target}/status/planned"),
     log:
         "results/{target}/logs/plan.log",
-    localrule: True
     params:
-        asked=time.time(),
+        call=call("sweep.py", "print_plan"),
+        setup=value(wiring.setup),
+        attempt=THIS_RUN,
     message:
         "The plan"
     script:
-        "../scripts/plan.py"
+        "../scripts/call.py"
 
 
 rule judge_smoke:
     input:
-        schedule="results/{target}/schedule/smoke.json",
+        schedule=rules.schedule.output.schedule.replace("{purpose}", "smoke"),
         measured=lambda wildcards: wiring.job_markers(
-            checkpoints.budget.get(target=TARGET, purpose="smoke").output.allowed
+            checkpoints.budget.get(purpose="smoke", **wildcards).output.allowed
         ),
     output:
         marker=touch("results/{target}/status/smoked"),
     log:
         "results/{target}/logs/smoke.log",
-    localrule: True
     params:
-        asked=time.time(),
+        call=call("sweep.py", "judge_smoke"),
+        setup=value(wiring.setup),
+        builds=value(experiment.builds),
+        attempt=THIS_RUN,
     message:
         "Judging the smoke job"
     script:
-        "../scripts/smoke.py"
+        "../scripts/call.py"

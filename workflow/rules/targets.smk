@@ -1,44 +1,42 @@
 EVIDENCE = {
-    "built": wiring.each_build("build"),
-    "verified": wiring.each_build("verdict"),
-    "passed": f"{RESULTS}/report.html",
+    "built": wiring.each_build(rules.compile.output.record),
+    "verified": wiring.each_build(rules.verify_kernel.output.record),
+    "passed": [rules.page.output.html],
 }
 
 
 # Comes last, so that one bad kernel fails the run without costing the others their report.
 rule require:
     input:
-        lambda wildcards: EVIDENCE[wildcards.stage],
+        evidence=lambda wildcards: EVIDENCE[wildcards.stage],
     output:
         marker=touch("results/{target}/status/{stage,built|verified|passed}"),
     log:
         "results/{target}/logs/{stage,built|verified|passed}.log",
-    localrule: True
+    params:
+        call=call("require.py", "require"),
+        jobs=value(wiring.jobs),
     message:
         "Checking that every kernel has {wildcards.stage}"
     script:
-        "../scripts/require.py"
+        "../scripts/call.py"
 
 
 rule build:
     input:
-        f"{RESULTS}/status/built",
-    localrule: True
+        expand(rules.require.output.marker, target=PROFILE.name, stage="built"),
 
 
 rule verify:
     input:
-        f"{RESULTS}/status/verified",
-    localrule: True
+        expand(rules.require.output.marker, target=PROFILE.name, stage="verified"),
 
 
 rule plan:
     input:
-        f"{RESULTS}/status/planned",
-    localrule: True
+        expand(rules.print_plan.output.marker, target=PROFILE.name),
 
 
 rule smoke:
     input:
-        f"{RESULTS}/status/smoked",
-    localrule: True
+        expand(rules.judge_smoke.output.marker, target=PROFILE.name),

@@ -1,39 +1,52 @@
 # Both rules record a kernel's failure and succeed, so that the others still get their report.
 rule verify_kernel:
     input:
+        built=rules.compile.output.record,
         build=rules.compile.output.folder,
         weights=rules.weights.output.folder,
-        packed=wiring.packed,
+        packed=lambda wildcards: rules.pack.output.folder.format(
+            target=wildcards.target, layout=wiring.entries[wildcards.kernel].layout_name
+        ),
         checkpoints=rules.checkpoint_weights.output.folder,
-        tools=wiring.tools("qemu"),
+        tools=wiring.tool_files(rules.toolchain.output.version, "qemu"),
     output:
-        verdict="results/{target}/verdicts/{compiler}/{kernel}.json",
+        record="results/{target}/verdicts/{compiler}/{kernel}.json",
     log:
         "results/{target}/logs/verify/{compiler}/{kernel}.log",
-    localrule: True
     params:
-        code=code("cases.py", "oracle.py", "verify.py"),
+        call=call("kernels.py", "verify_kernel"),
+        entry=value(lambda wildcards: wiring.entries[wildcards.kernel]),
+        builder=value(wiring.builder),
+        shapes=value(experiment.stored_shapes),
+        seed=experiment.config.seed,
     message:
         "Verifying {wildcards.kernel} ({wildcards.compiler})"
     script:
-        "../scripts/verify.py"
+        "../scripts/call.py"
 
 
 rule model_kernel:
     input:
+        verified=rules.verify_kernel.output.record,
         build=rules.compile.output.folder,
-        verdict=rules.verify_kernel.output.verdict,
-        machine=wiring.project_file("config/machines/a64fx.yaml"),
-        tools=wiring.tools("llvm-mca", "llvm-objdump"),
+        tools=wiring.tool_files(rules.toolchain.output.version, "llvm-mca", "llvm-objdump"),
     output:
-        modelled="results/{target}/modelled/{compiler}/{kernel}.json",
+        record="results/{target}/modelled/{compiler}/{kernel}.json",
     log:
         "results/{target}/logs/model/{compiler}/{kernel}.log",
-    localrule: True
     params:
-        settings=wiring.settings(timed=False),
-        code=code("model/*"),
+        call=call("kernels.py", "model_kernel"),
+        entry=value(lambda wildcards: wiring.entries[wildcards.kernel]),
+        builder=value(wiring.builder),
+        machine=value(experiment.machine),
+        settings=value(experiment.settings("modelled")),
     message:
-        "Modelling {wildcards.kernel} ({wildcards.compiler}) on the A64FX"
+        "Modelling {wildcards.kernel} ({wildcards.compiler})"
     script:
-        "../scripts/model.py"
+        "../scripts/call.py"
+
+
+# This host has no model, so its records end with verification.
+RECORDS = wiring.each_build(
+    (rules.model_kernel if experiment.machine else rules.verify_kernel).output.record
+)

@@ -18,11 +18,6 @@ from snakemake_executor_plugin_pjm.request import tagged_name
 FOLDER = Path(".snakemake/pjm")
 
 
-def in_flight(workdir: Path) -> set[str]:
-    """Names of the jobs that were, or may have been, submitted and were not seen to end."""
-    return {receipt.stem for receipt in (workdir / FOLDER).glob("*.receipt")}
-
-
 class Entry:
     """The files of one job name."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ternary_gemv.analysis.rates import Flag, Rate, Setting
+from ternary_gemv.analysis.rates import Flag, Rate
 from ternary_gemv.analysis.ratios import NODE_SPREAD, Ratio, paired_ratio
 from ternary_gemv.analysis.study import Study
 from ternary_gemv.analysis.tables import instruction_mix, worded_ranking
@@ -22,7 +22,7 @@ from ternary_gemv.analysis.wording import (
     with_interval,
     workload_name,
 )
-from ternary_gemv.records import BASELINE, Basis
+from ternary_gemv.records.schema import BASELINE, Basis, Setting
 
 MASKED_PAIRS = {
     "plain": ("sve_fma", "sve_addsub"),

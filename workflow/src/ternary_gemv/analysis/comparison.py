@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ternary_gemv.analysis.rates import Rate, Setting
+from ternary_gemv.analysis.rates import Rate
 from ternary_gemv.analysis.ratios import Ratio, overall_ratio
 from ternary_gemv.analysis.study import Study
 from ternary_gemv.analysis.tables import cell_columns, spread
 from ternary_gemv.analysis.wording import listed
-from ternary_gemv.errors import UserError
-from ternary_gemv.provenance import anonymous
-from ternary_gemv.records import KernelRecord
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.records.provenance import anonymous
+from ternary_gemv.records.schema import KernelRecord, Setting
 
 NONE = "none"
 RATIO = ("ratio", "ratio_low", "ratio_high")
@@ -83,7 +83,7 @@ def build_name(ratio: Ratio) -> str:
 
 
 def _facts(study: Study) -> dict[str, str]:
-    manifest = study.experiment.manifest
+    manifest = study.results.manifest
     facts: dict[str, set[str]] = defaultdict(set)
 
     def note(named: Iterable[tuple[str, object]]) -> None:
@@ -91,7 +91,7 @@ def _facts(study: Study) -> dict[str, str]:
             facts[name].add(anonymous(str(value)))
 
     note((name, getattr(manifest, name)) for name in ("target", "version", "commit", "seed"))
-    for process in study.experiment.processes:
+    for process in study.results.processes:
         if process.basis == "measured":
             sample = process.sample
             note([("commit of the samples", process.commit), ("machine", sample.cpu)])
@@ -100,7 +100,7 @@ def _facts(study: Study) -> dict[str, str]:
         note((f"model {name}", value) for name, value in manifest.machine)
         note([("model flags", " ".join(manifest.model_flags))])
     note((f"tool {name}", version) for name, version in manifest.tools.items())
-    note(("compiler", record.build.compiler_version) for record in study.experiment.kernels)
+    note(("compiler", record.build.compiler_version) for record in study.results.kernels)
     return {name: "; ".join(sorted(values)) for name, values in facts.items()}
 
 
@@ -108,7 +108,7 @@ def _differences(a: Study, b: Study) -> pd.DataFrame:
     first, second = _facts(a), _facts(b)
     rows = [(name, first.get(name, NONE), second.get(name, NONE)) for name in first | second]
 
-    old, new = ({f"{r.kernel} ({r.compiler})": r for r in s.experiment.kernels} for s in (a, b))
+    old, new = ({f"{r.kernel} ({r.compiler})": r for r in s.results.kernels} for s in (a, b))
     alone = [", ".join(name for name in x if name not in y) for x, y in ((old, new), (new, old))]
     rows.append(("builds on one side only", alone[0] or NONE, alone[1] or NONE))
     flagged: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ternary_gemv.analysis.wording import MISSING, TIMES
-from ternary_gemv.files import write_text
+from ternary_gemv.base.files import write_text
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 LATEX_ESCAPES = str.maketrans(
@@ -41,22 +41,19 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def latex_table(table: pd.DataFrame, caption: str, alignment: str) -> str:
     """A booktabs table, as wide as two columns, of cells that are already worded."""
-    header, *body = (
-        "    " + " & ".join(str(cell).translate(LATEX_ESCAPES) for cell in row) + r" \\"
-        for row in (table.columns, *table.to_numpy())
+
+    def escaped(text: object) -> str:
+        return str(text).translate(LATEX_ESCAPES)
+
+    # pandas's own escaping leaves < > | [ ], which LaTeX would misprint or misread.
+    styled = table.style.format(escaped).format_index(escaped, axis="columns").hide()
+    text = styled.to_latex(
+        environment="table*",
+        position_float="centering",
+        column_format=alignment,
+        caption=escaped(caption),
+        hrules=True,
     )
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table*}",
-        r"  \centering\small",
-        rf"  \caption{{{caption.translate(LATEX_ESCAPES)}}}",
-        rf"  \begin{{tabular}}{{{alignment}}}",
-        r"    \toprule",
-        header,
-        r"    \midrule",
-        *body,
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
+    return "% Needs \\usepackage{booktabs}.\n" + text.replace(
+        "\\centering", "\\centering\\small", 1
+    )

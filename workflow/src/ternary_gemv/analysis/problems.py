@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ternary_gemv.analysis.rates import Flag, Setting, read_rates
+from ternary_gemv.analysis.rates import Flag, read_rates
 from ternary_gemv.analysis.wording import FLAG_MEANINGS, counted, setting_name
-from ternary_gemv.harness import A64FX_BITS
-from ternary_gemv.provenance import anonymous
-from ternary_gemv.raw import Experiment
+from ternary_gemv.records.provenance import anonymous
+from ternary_gemv.records.raw import Results
+from ternary_gemv.records.schema import A64FX_BITS, Setting
 
 
 class Problem(NamedTuple):
@@ -17,19 +17,19 @@ class Problem(NamedTuple):
     reason: str
 
 
-def list_problems(experiment: Experiment) -> list[Problem]:
-    found = (Problem(p.kind, anonymous(p.what), anonymous(p.reason)) for p in _all(experiment))
+def list_problems(results: Results) -> list[Problem]:
+    found = (Problem(p.kind, anonymous(p.what), anonymous(p.reason)) for p in _all(results))
     return list(dict.fromkeys(found))
 
 
-def _all(experiment: Experiment) -> Iterator[Problem]:
-    manifest = experiment.manifest
-    for record in experiment.kernels:
+def _all(results: Results) -> Iterator[Problem]:
+    manifest = results.manifest
+    for record in results.kernels:
         if record.problem:
             yield Problem("failed", f"{record.kernel} ({record.compiler})", record.problem)
 
-    void = Counter(p.timed.key for p in experiment.processes if p.sample.is_void)
-    stored = Counter(p.timed.key for p in experiment.processes)
+    void = Counter(p.timed.key for p in results.processes if p.sample.is_void)
+    stored = Counter(p.timed.key for p in results.processes)
     short: Counter[str] = Counter()
     for timed in manifest.timed:
         cell = timed.cell
@@ -50,11 +50,11 @@ def _all(experiment: Experiment) -> Iterator[Problem]:
         reason = f"fewer than the planned {wanted} in {counted(cells, 'cell')}"
         yield Problem("incomplete", build, reason + "; running the pipeline again adds the rest")
 
-    for rate in read_rates(experiment):
+    for rate in read_rates(results):
         if Flag.IMPOSSIBLE in rate.flags:
             what = "{} ({}), {}".format(*rate.build, setting_name(rate.setting))
             yield Problem("impossible", what, f"not ranked: {FLAG_MEANINGS[Flag.IMPOSSIBLE]}")
-    for process in experiment.processes:
+    for process in results.processes:
         bits = process.sample.vector_bits
         if process.basis == "measured" and bits not in (0, A64FX_BITS):
             reason = (
@@ -62,7 +62,7 @@ def _all(experiment: Experiment) -> Iterator[Problem]:
                 "The baselines are untuned here too, which can inflate speed-ups"
             )
             yield Problem("node", process.sample.cpu, reason)
-    for probe in experiment.probes.values():
+    for probe in results.probes.values():
         for problem in probe.problems:
             yield Problem("node", probe.cpu, problem)
     for skipped in manifest.skipped:

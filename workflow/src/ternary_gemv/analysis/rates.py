@@ -8,15 +8,8 @@ from statistics import median
 from typing import Literal, NamedTuple, get_args
 
 from ternary_gemv.analysis.statistics import Estimate, median_estimate
-from ternary_gemv.raw import Experiment, Process
-from ternary_gemv.records import (
-    LEAST_HUGE_PAGE_SHARE,
-    Basis,
-    Cache,
-    Cell,
-    ModelledCell,
-    Workload,
-)
+from ternary_gemv.records.raw import Process, Results
+from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Basis, Cell, ModelledCell, Setting
 
 Bound = Literal["arithmetic", "memory", "barriers"]
 
@@ -32,15 +25,6 @@ class Flag(StrEnum):
     UNPINNED = "unpinned"
     SMALL_PAGES = "small pages"
     NODE_PROBLEM = "node problem"
-
-
-class Setting(NamedTuple):
-    """What two rates must share to be ranked against each other."""
-
-    basis: Basis
-    workload: Workload
-    threads: int
-    cache: Cache
 
 
 class Observation(NamedTuple):
@@ -113,21 +97,19 @@ class Rate:
         return None if self.basis == "emulated" else max(causes, key=causes.__getitem__)
 
 
-def read_rates(experiment: Experiment) -> list[Rate]:
+def read_rates(results: Results) -> list[Rate]:
     """The rates of the builds that were never wrong, in the order of the manifest's kernels."""
-    void = (p.timed.cell for p in experiment.processes if p.sample.is_void)
+    void = (p.timed.cell for p in results.processes if p.sample.is_void)
     wrong = {(cell.kernel, cell.compiler) for cell in void}
-    passing = [
-        r for r in experiment.kernels if not r.problem and (r.kernel, r.compiler) not in wrong
-    ]
+    passing = [r for r in results.kernels if not r.problem and (r.kernel, r.compiler) not in wrong]
     order = {(record.kernel, record.compiler): n for n, record in enumerate(passing)}
     groups: dict[tuple[Cell, Basis], list[Process]] = defaultdict(list)
-    for process in experiment.processes:
+    for process in results.processes:
         cell = process.timed.cell
         if (cell.kernel, cell.compiler) in order and _is_timed(process.sample.seconds):
             groups[cell, process.basis].append(process)
 
-    troubled_jobs = {job for job, probe in experiment.probes.items() if probe.problems}
+    troubled_jobs = {job for job, probe in results.probes.items() if probe.problems}
     rates = [_modelled(cell) for record in passing for cell in record.modelled.cells]
     rates += [_timed(processes, troubled_jobs) for processes in groups.values()]
     return sorted(rates, key=lambda rate: (order[rate.build], _setting_order(rate.setting)))

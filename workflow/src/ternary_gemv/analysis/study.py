@@ -4,23 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from ternary_gemv.analysis.rates import Flag, Rate, Setting, read_rates
+from ternary_gemv.analysis.rates import Flag, Rate, read_rates
 from ternary_gemv.analysis.ratios import Ratio, paired_ratio
-from ternary_gemv.errors import UserError
-from ternary_gemv.raw import Experiment, read_experiment
-from ternary_gemv.records import BASELINE, Basis
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.records.raw import Results, read_results
+from ternary_gemv.records.schema import BASELINE, Basis, Setting
 
 RANKED_BASES: tuple[Basis, ...] = ("measured", "modelled")
 KINDS_BY_INTEREST = ("token_pass", "shape", "ladder")
 
 
 class Study:
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
-        self.rates = read_rates(experiment)
-        self.kernels = list(dict.fromkeys(record.kernel for record in experiment.kernels))
-        self.compilers = list(dict.fromkeys(record.compiler for record in experiment.kernels))
-        measured = (p for p in experiment.processes if p.basis == "measured")
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.rates = read_rates(results)
+        self.kernels = list(dict.fromkeys(record.kernel for record in results.kernels))
+        self.compilers = list(dict.fromkeys(record.compiler for record in results.kernels))
+        measured = (p for p in results.processes if p.basis == "measured")
         self.cpus = sorted({process.sample.cpu for process in measured})
         rankings: dict[Setting, list[Rate]] = defaultdict(list)
         for rate in sorted(self.rates, key=lambda rate: rate.seconds.value):
@@ -78,7 +78,7 @@ class Study:
 
 
 def read_study(raw: Path) -> Study:
-    return Study(read_experiment(raw))
+    return Study(read_results(raw))
 
 
 def find_raw(path: Path) -> Path:

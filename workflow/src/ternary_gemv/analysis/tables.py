@@ -12,12 +12,12 @@ import pandas as pd
 from ternary_gemv.analysis import wording
 from ternary_gemv.analysis.export import latex_table, write_csv
 from ternary_gemv.analysis.problems import Problem, list_problems
-from ternary_gemv.analysis.rates import Rate, Setting
+from ternary_gemv.analysis.rates import Rate
 from ternary_gemv.analysis.statistics import UNKNOWN, Estimate
-from ternary_gemv.analysis.study import Study, read_study
-from ternary_gemv.files import write_text
-from ternary_gemv.provenance import anonymous
-from ternary_gemv.records import BASELINE, InstructionClass, Sample
+from ternary_gemv.analysis.study import Study
+from ternary_gemv.base.files import write_text
+from ternary_gemv.records.provenance import anonymous
+from ternary_gemv.records.schema import BASELINE, InstructionClass, Sample, Setting
 
 INSTRUCTION_CLASSES: tuple[InstructionClass, ...] = get_args(InstructionClass)
 BUILD = ["kernel", "compiler"]
@@ -88,7 +88,7 @@ def _rate_row(study: Study, rate: Rate) -> dict[str, object]:
 
 def verification(study: Study) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
-    for record in study.experiment.kernels:
+    for record in study.results.kernels:
         build = record.kernel, record.compiler
         for c in record.verdict.checks:
             case, problem = anonymous(c.case), anonymous(c.problem or "")
@@ -104,7 +104,7 @@ def verification(study: Study) -> pd.DataFrame:
 def accuracy(study: Study) -> pd.DataFrame:
     rows = [
         (r.kernel, r.compiler, r.activations, found.activations, found.rms_error, found.max_error)
-        for r in study.experiment.kernels
+        for r in study.results.kernels
         for found in r.verdict.accuracy
     ]
     return pd.DataFrame(
@@ -114,7 +114,7 @@ def accuracy(study: Study) -> pd.DataFrame:
 
 def instruction_mix(study: Study) -> pd.DataFrame:
     rows = []
-    for record in study.experiment.kernels:
+    for record in study.results.kernels:
         mix = [record.modelled.instructions_per_weight.get(c, 0.0) for c in INSTRUCTION_CLASSES]
         if not record.problem and (total := sum(mix)):
             rows.append(
@@ -145,7 +145,7 @@ def model_error(study: Study) -> pd.DataFrame:
 def machine(study: Study) -> pd.DataFrame:
     """What each size of team found of the real hardware. An emulator has no clock to report."""
     teams: dict[tuple[str, int], list[Sample]] = defaultdict(list)
-    for process in study.experiment.processes:
+    for process in study.results.processes:
         if process.basis == "measured":
             teams[process.sample.cpu, process.timed.cell.threads].append(process.sample)
     rows = []
@@ -223,7 +223,7 @@ def all_tables(study: Study) -> dict[str, pd.DataFrame]:
         "instruction_mix": instruction_mix(study),
         "model_error": model_error(study),
         "machine": machine(study),
-        "problems": pd.DataFrame(list_problems(study.experiment), columns=list(Problem._fields)),
+        "problems": pd.DataFrame(list_problems(study.results), columns=list(Problem._fields)),
     }
 
 
@@ -241,7 +241,3 @@ def save_tables(study: Study, tables: Path) -> None:
     for name, table in all_tables(study).items():
         write_csv(tables / f"{name}.csv", table)
     write_text(tables / "ranking.tex", _main_latex(study))
-
-
-def write_tables(raw: Path, tables: Path) -> None:
-    save_tables(read_study(raw), tables)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from ternary_gemv.analysis.rates import IMPOSSIBLE_MARGIN, Flag, Setting
+from ternary_gemv.analysis.rates import IMPOSSIBLE_MARGIN, Flag
 from ternary_gemv.analysis.statistics import LEAST_OBSERVATIONS, NOISY_WIDTH, Estimate
-from ternary_gemv.records import LEAST_HUGE_PAGE_SHARE, Workload
+from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Setting, Workload
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 MISSING = "\N{EN DASH}"

@@ -4,7 +4,7 @@ import sys
 
 from cyclopts import App
 
-from ternary_gemv.errors import UserError
+from ternary_gemv.base.errors import UserError
 
 COMMANDS = {
     "apply": "Compute one product with the real kernel.",

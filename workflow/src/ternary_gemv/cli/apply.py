@@ -3,20 +3,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ternary_gemv.checkpoints import open_checkpoint
-from ternary_gemv.checkpoints.matrix import read_array
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import atomic_path
+from ternary_gemv.build.harness import MAX_THREADS, VECTOR_BITS, Floats, Request
 from ternary_gemv.cli.context import Context
-from ternary_gemv.cli.options import (
-    BlockOrder,
-    CompilerName,
-    ConfigFile,
-    KernelName,
-)
-from ternary_gemv.errors import UserError
-from ternary_gemv.files import atomic_path
-from ternary_gemv.harness import A64FX_BITS, MAX_THREADS, VECTOR_BITS, Floats, Request
-from ternary_gemv.layouts.base import Layout
-from ternary_gemv.packed import SUFFIX, Packed, checked_scale, pack, read_packed
+from ternary_gemv.cli.options import BlockOrder, CompilerName, ConfigFile, KernelName
+from ternary_gemv.records.schema import A64FX_BITS
+from ternary_gemv.weights.checkpoints import open_checkpoint
+from ternary_gemv.weights.checkpoints.matrix import read_array
+from ternary_gemv.weights.layouts.base import Layout
+from ternary_gemv.weights.packed import SUFFIX, Packed, checked_scale, pack, read_packed
 
 
 def _read_weights(path: Path, tensor: str | None, layout: Layout, i2s_block: BlockOrder) -> Packed:
@@ -85,7 +81,7 @@ def apply(
         raise UserError(f"--output would overwrite {output}, which is an input")
     if output.is_dir():
         raise UserError(f"--output must name a file, and {output} is a folder")
-    context = Context.load(configfile)
+    context = Context(configfile)
     entry = context.kernel(kernel)
     packed = _read_weights(weights, tensor, entry.load_layout(), i2s_block)
     if scale is not None:

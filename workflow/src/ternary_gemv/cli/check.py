@@ -1,14 +1,14 @@
+from ternary_gemv.base.errors import KernelError
 from ternary_gemv.cli.context import Context
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
-from ternary_gemv.errors import KernelError
-from ternary_gemv.verify import verify
+from ternary_gemv.verify.judge import verify
 
 
 def check(
     kernel: KernelName, *, compiler: CompilerName = "gcc", configfile: ConfigFile = None
 ) -> None:
     """Verify one kernel against the oracle, at every vector length."""
-    context = Context.load(configfile)
+    context = Context(configfile)
     entry = context.kernel(kernel)
     with context.built(entry, compiler) as harness:
         verdict = verify(entry, harness)

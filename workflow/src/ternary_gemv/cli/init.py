@@ -2,8 +2,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from ternary_gemv.errors import UserError
-from ternary_gemv.project import shipped_root
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.project import shipped_root
 
 FOLDERS = ("config", "docs", "kernels", "profiles", "workflow")
 PROFILE_LINKS = ("fugaku", "native", "qemu")

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ternary_gemv.checkpoints import Checkpoint, open_checkpoint
-from ternary_gemv.checkpoints.progress import tensor_progress
+from ternary_gemv.base.errors import UserError
 from ternary_gemv.cli.options import BlockOrder, CheckpointPath
-from ternary_gemv.errors import UserError
+from ternary_gemv.weights.checkpoints import Checkpoint, open_checkpoint
+from ternary_gemv.weights.checkpoints.progress import tensor_progress
 
 
 def inspect(

@@ -1,11 +1,12 @@
 from json import dumps
 
+from ternary_gemv.base.shapes import parse_shape
+from ternary_gemv.build.builder import LISTING
 from ternary_gemv.cli.context import Context
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
-from ternary_gemv.model.node import model_cells
-from ternary_gemv.records import Cell
-from ternary_gemv.shapes import parse_shape
-from ternary_gemv.sweep.workloads import single
+from ternary_gemv.cycles.node import model_cells
+from ternary_gemv.experiment.workloads import single
+from ternary_gemv.records.schema import Cell
 
 
 def model(
@@ -29,13 +30,13 @@ def model(
         Print one JSON object.
     """
     size = parse_shape(shape)
-    context = Context.load(configfile)
+    context = Context(configfile)
     entry = context.kernel(kernel)
     cell = Cell(
         kernel=entry.name, compiler=compiler, workload=single(size), threads=threads, cache="cold"
     )
     with context.built(entry, compiler) as harness:
-        modelled = model_cells(entry, harness, context.tools, [cell])
+        modelled = model_cells(context.workspace.machine(), entry, harness, context.tools, [cell])
     (result,) = modelled.cells
     rate = size.weights / result.seconds / 1e9
     bits = 8 * result.bytes / size.weights
@@ -58,6 +59,6 @@ def model(
         "  microseconds: " + ", ".join(f"{name} {1e6 * time:.2f}" for name, time in times.items()),
         "  instructions: " + ", ".join(f"{k} {n / sum(mix.values()):.0%}" for k, n in mix.items()),
         "The model knows no TLB, prefetcher or page placement.",
-        f"Disassembly: {harness.binary.with_name('kernel.s')}",
+        f"Disassembly: {harness.binary.with_name(LISTING)}",
         sep="\n",
     )

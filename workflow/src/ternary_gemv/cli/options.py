@@ -1,11 +1,12 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from ternary_gemv.config import Compiler
+from ternary_gemv.base.shapes import I2SBlock
+from ternary_gemv.config.schema import Compiler
 
 KernelName = Annotated[str, Parameter(help="A name from kernels/kernels.yaml or extra_kernels.")]
 CompilerName = Annotated[Compiler, Parameter(help="The compiler of the kernel.")]
@@ -16,6 +17,6 @@ CheckpointPath = Annotated[
     Path, Parameter(help="A Hugging Face folder, or a safetensors, GGUF or .npy file.")
 ]
 BlockOrder = Annotated[
-    Literal[128, 64],
+    I2SBlock,
     Parameter(help="Of I2_S tensors: 64 for a file quantised by an ARM build of bitnet.cpp."),
 ]

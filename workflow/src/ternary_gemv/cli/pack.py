@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from ternary_gemv.checkpoints import open_checkpoint
-from ternary_gemv.checkpoints.export import export
-from ternary_gemv.checkpoints.progress import tensor_progress
 from ternary_gemv.cli.context import Context
 from ternary_gemv.cli.options import BlockOrder, CheckpointPath, ConfigFile, KernelName
+from ternary_gemv.weights.checkpoints import open_checkpoint
+from ternary_gemv.weights.checkpoints.export import export
+from ternary_gemv.weights.checkpoints.progress import tensor_progress
 
 
 def pack(
@@ -26,7 +26,7 @@ def pack(
     output
         The folder to write to. An earlier, different output in it is never replaced.
     """
-    layout = Context.load(configfile).kernel(kernel).load_layout()
+    layout = Context(configfile).kernel(kernel).load_layout()
     opened = open_checkpoint(checkpoint, i2s_block)
     for note in opened.notes:
         print(note, flush=True)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ternary_gemv.analysis.study import find_raw, read_study
-from ternary_gemv.analysis.tables import save_tables
-from ternary_gemv.errors import UserError
+from ternary_gemv.analysis.study import find_raw
+from ternary_gemv.base.errors import UserError
 
 # What shows that an earlier output is this tool's own.
 OWN_FILES = {"tables": "token_pass.csv", "figures": "ranking.txt"}
@@ -36,16 +35,12 @@ def report(results: Path, /, *, output: Path | None = None) -> None:
         into NAME-report/ if the raw folder has another name.
     """
     raw = find_raw(results)
-    study = read_study(raw)
     raw = raw.resolve() if raw.name in ("", "..") else raw
     output = output or (raw.parent if raw.name == "raw" else raw.with_name(f"{raw.name}-report"))
     _refuse_to_overwrite(output, raw)
 
     # matplotlib is slow to import, so bad input is refused first.
-    from ternary_gemv.report.figures import save_figures
-    from ternary_gemv.report.page import save_report
+    from ternary_gemv.pipeline.report import write_report
 
-    save_tables(study, output / "tables")
-    save_figures(study, output / "figures")
-    save_report(study, output)
+    write_report(raw, output / "tables", output / "figures", output / "report.html")
     print(output / "report.html")

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ternary_gemv.analysis.export import write_csv
-from ternary_gemv.files import atomic_path, write_text
+from ternary_gemv.base.files import atomic_path, write_text
 
 COLUMN_INCHES = 3.5
 ROW_INCHES = 0.155

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ternary_gemv.analysis import tables
-from ternary_gemv.analysis.rates import Rate, Setting
+from ternary_gemv.analysis.rates import Rate
 from ternary_gemv.analysis.study import Study
 from ternary_gemv.analysis.wording import (
     MODEL_CAVEAT,
@@ -15,6 +15,7 @@ from ternary_gemv.analysis.wording import (
     setting_name,
     workload_name,
 )
+from ternary_gemv.records.schema import Setting
 from ternary_gemv.report.published import comparable_rates, read_published
 
 RATE_COLUMNS = [*tables.CELL, "basis", *tables.RATE, "flags"]
@@ -87,7 +88,7 @@ def roofline(study: Study) -> Chart | None:
     rows = _rows(study, rates, "bits_per_weight", "roof_gbytes_per_s", "weights_per_cycle")
     rows["weights_per_byte"] = 8 / rows.pop("bits_per_weight")
     per_cycle = rows.pop("weights_per_cycle")
-    machine = study.experiment.manifest.machine
+    machine = study.results.manifest.machine
     if setting.basis == "modelled" and machine:
         rows["ceiling_gweights_per_s"] = per_cycle * setting.threads * machine.clock_hz / 1e9
         text = (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ternary_gemv.analysis.study import Study, read_study
+from ternary_gemv.analysis.study import Study
 from ternary_gemv.analysis.wording import listed
 from ternary_gemv.report.canvas import figure_files, new_figure, save_figure
 from ternary_gemv.report.charts import CHARTS, all_charts
@@ -23,7 +23,3 @@ def save_figures(study: Study, folder: Path) -> None:
             getattr(Plots(study, figure, chart.rows), name)()
             caption = f"{chart.title} ({chart.basis}). {chart.caption}"
             save_figure(figure, chart.rows, caption, folder, name)
-
-
-def write_figures(results: Path) -> None:
-    save_figures(read_study(results / "raw"), results / "figures")

@@ -10,11 +10,10 @@ import pandas as pd
 from ternary_gemv.analysis import rates, ratios, statistics, tables, wording
 from ternary_gemv.analysis.answers import all_answers
 from ternary_gemv.analysis.problems import list_problems
-from ternary_gemv.analysis.rates import Setting
-from ternary_gemv.analysis.study import RANKED_BASES, Study, read_study
-from ternary_gemv.files import write_text
-from ternary_gemv.provenance import anonymous
-from ternary_gemv.records import BASELINE, Basis, Workload
+from ternary_gemv.analysis.study import RANKED_BASES, Study
+from ternary_gemv.base.files import write_text
+from ternary_gemv.records.provenance import anonymous
+from ternary_gemv.records.schema import BASELINE, Basis, Setting, Workload
 from ternary_gemv.report.charts import all_charts
 from ternary_gemv.report.published import comparable_rates, read_published
 
@@ -71,14 +70,14 @@ def _accuracy(study: Study) -> pd.DataFrame:
             for found in record.verdict.accuracy
             for name, error in (("RMS", found.rms_error), ("worst", found.max_error))
         }
-        for record in study.experiment.kernels
+        for record in study.results.kernels
         if record.verdict.accuracy
     ).fillna(wording.MISSING)
 
 
 def _verification(study: Study) -> pd.DataFrame:
     rows = []
-    for record in study.experiment.kernels:
+    for record in study.results.kernels:
         checks = record.verdict.checks
         lengths = sorted({check.vector_bits for check in checks if check.vector_bits})
         failed = record.verdict.problem
@@ -106,22 +105,19 @@ def _model_error(study: Study) -> pd.DataFrame:
     )
 
 
-def save_report(study: Study, results: Path) -> None:
-    """The figures must be in `results` already."""
-    experiment = study.experiment
+def save_report(study: Study, figures: Path, html: Path) -> None:
     leading = study.leading()
     page = _environment().get_template("report.html.j2")
     text = page.render(
         study=study,
-        experiment=experiment,
-        manifest=experiment.manifest,
+        manifest=study.results.manifest,
         bases=Counter(rate.basis for rate in study.rates),
         answers=all_answers(study),
         leading=leading,
         main_table=leading and tables.worded_ranking(study, leading),
         main_caption=leading and tables.ranking_caption(study, leading),
         figures=[
-            (name, chart, _embedded(results / "figures" / f"{name}.svg"))
+            (name, chart, _embedded(figures / f"{name}.svg"))
             for name, chart in all_charts(study).items()
         ],
         rankings=_rankings(study),
@@ -129,7 +125,7 @@ def save_report(study: Study, results: Path) -> None:
         verification=_verification(study),
         model_error=_model_error(study),
         teams=tables.machine(study),
-        problems=list_problems(experiment),
+        problems=list_problems(study.results),
         flags=Counter(flag for rate in study.rates for flag in rate.flags),
         published=read_published() if leading and comparable_rates(study, leading) else None,
         baseline=BASELINE,
@@ -138,8 +134,4 @@ def save_report(study: Study, results: Path) -> None:
         ratios=ratios,
         statistics=statistics,
     )
-    write_text(results / "report.html", text)
-
-
-def write_report(results: Path) -> None:
-    save_report(read_study(results / "raw"), results)
+    write_text(html, text)

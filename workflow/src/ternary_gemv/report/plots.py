@@ -134,7 +134,7 @@ class Plots:
         for axes, threads in zip(panels, counts, strict=True):
             self._lines(axes, self.rows[self.rows["threads"] == threads], "bytes")
             axes.set_title(counted(threads, "thread"), loc="left", pad=2)
-            machine = self.study.experiment.manifest.machine
+            machine = self.study.results.manifest.machine
             if machine and (self.rows["basis"] == "modelled").all():
                 groups = min(math.ceil(threads / machine.cores_per_group), machine.groups)
                 sizes = threads * machine.l1_bytes, groups * machine.l2_bytes_per_group

@@ -3,10 +3,9 @@
 from functools import cache
 from pathlib import Path
 
-from ternary_gemv.analysis.rates import Setting
 from ternary_gemv.analysis.study import Study
-from ternary_gemv.records import Record
-from ternary_gemv.validation import read_yaml
+from ternary_gemv.base.validation import read_yaml
+from ternary_gemv.records.schema import Record, Setting
 
 
 class PublishedRate(Record):

@@ -1,23 +1,22 @@
 """Decides which samples are still missing, and deals them out to jobs."""
 
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
-from ternary_gemv.files import value_digest
-from ternary_gemv.raw import read_processes, write_record
-from ternary_gemv.records import BASELINE, Record, Skipped, TimedCell
-from ternary_gemv.study import Setting, Study
-from ternary_gemv.sweep import jobs, submitted
-from ternary_gemv.sweep.cells import Task, tasks_of
-from ternary_gemv.sweep.jobs import Job, Order, Purpose
+from ternary_gemv.base.files import value_digest
+from ternary_gemv.records.raw import read_processes
+from ternary_gemv.records.schema import BASELINE, Record, Skipped, TimedCell
+from ternary_gemv.sweep.cells import Task
+from ternary_gemv.sweep.jobs import DONE, JUDGED, Job, JobFolder, Jobs, Purpose
+from ternary_gemv.sweep.script import Order, expected_seconds, write_job
+from ternary_gemv.sweep.setup import Setup
+from ternary_gemv.verify.matrices import Matrices
 
 # Six is the fewest whose range is a distribution-free 95% interval for the median.
 PROCESSES = 6
 EMULATED_PROCESSES = 2
-
-MOST_EXPECTED_SECONDS_A_JOB = 1800
 
 
 class Schedule(Record):
@@ -26,10 +25,11 @@ class Schedule(Record):
     skipped: list[Skipped]
     jobs: list[Job]
 
+    def folders(self, jobs: Jobs) -> list[JobFolder]:
+        return [jobs[job.name] for job in self.jobs]
 
-def _setting(task: Task) -> Setting:
-    cell = task.timed.cell
-    return cell.workload, cell.threads, cell.cache
+    def pending(self, jobs: Jobs) -> list[JobFolder]:
+        return [folder for folder in self.folders(jobs) if not (folder / DONE).exists()]
 
 
 def missing(
@@ -39,7 +39,7 @@ def missing(
 
     Nodes differ, so a kernel that is new to a setting brings the baseline with it as a control.
     """
-    for _, grouped in groupby(tasks, _setting):
+    for _, grouped in groupby(tasks, lambda task: task.setting):
         rivals = list(grouped)
         newcomers = {task.timed.cell.compiler for task in rivals if not have[task.timed.key]}
         orders = []
@@ -61,7 +61,7 @@ def batches(settings: Iterator[list[Order]], most_seconds: float) -> Iterator[li
     """A setting is never split, so that kernels are compared within one job."""
     batch: list[Order] = []
     for orders in settings:
-        if batch and jobs.expected_seconds(batch + orders) > most_seconds:
+        if batch and expected_seconds(batch + orders) > most_seconds:
             yield batch
             batch = []
         batch += orders
@@ -69,40 +69,40 @@ def batches(settings: Iterator[list[Order]], most_seconds: float) -> Iterator[li
         yield batch
 
 
-def write_schedule(study: Study, purpose: Purpose, output: Path) -> None:
-    smoke = purpose == "smoke"
-    tasks, skipped = tasks_of(study, [study.smoke_setting] if smoke else study.timed_settings)
-    processes = 1 if smoke else EMULATED_PROCESSES if study.emulated else PROCESSES
-
+def make_schedule(
+    setup: Setup, purpose: Purpose, tasks: list[Task], skipped: list[Skipped], weights: Matrices
+) -> Schedule:
+    jobs, scheduler, emulated = (
+        setup.jobs,
+        setup.scheduler,
+        any(t.setting.basis == "emulated" for t in tasks),
+    )
     # A job that the scheduler may still hold is kept as it is, with the samples that it owes.
-    kept = submitted.reconcile(study.results, purpose)
-    stored = read_processes(study.results / "raw", {task.timed.key for task in tasks})
-    kept_names = {job.name for job in kept}
-    have = Counter(process.timed.key for process in stored if process.job not in kept_names)
-    for job in kept:
-        have.update(job.processes)
-
-    if smoke:
+    kept = {job.name: job.read() for job in jobs.of(purpose) if scheduler.holds(job)}
+    done = [job for job in jobs.of(purpose) if (job / DONE).exists()]
+    have: Counter[str] = Counter()
+    if purpose == "smoke":
+        processes, finished = 1, [job.name for job in done if (job / JUDGED).exists()]
         dealt = [[Order(task, 1) for task in tasks]] if tasks and not kept else []
     else:
+        processes, finished = EMULATED_PROCESSES if emulated else PROCESSES, [j.name for j in done]
+        stored = read_processes(jobs.raw, {task.timed.key for task in tasks})
+        have.update(process.timed.key for process in stored if process.job not in kept)
+        for job in kept.values():
+            have.update(job.processes)
         # A cell that crashed or hung is not bought again unless the user clears its record.
-        failed = jobs.failures(study.results)
+        failed = jobs.failures()
         viable = [task for task in tasks if task.timed.key not in failed]
-        wanted = missing(viable, have, processes, with_control=study.target != "qemu")
-        limit = MOST_EXPECTED_SECONDS_A_JOB if study.target == "fugaku" else float("inf")
-        dealt = list(batches(wanted, limit))
-    jobs.release_inputs(study.results, purpose)
-    names = jobs.job_names(study.results, purpose)
-    finished = [name for name in names if jobs.is_done(study.results, name)]
+        wanted = missing(viable, have, processes, not (emulated and scheduler.runs_here))
+        dealt = list(batches(wanted, scheduler.most_seconds_a_job))
+    for folder in done:  # Their links would keep old weights on the disk.
+        shutil.rmtree(folder / "inputs", ignore_errors=True)
     new = []
     for orders in dealt:
         # What there is so far is part of the name, so that no job writes over another.
         work = [(o.task.timed.key, o.processes, have[o.task.timed.key]) for o in orders]
-        name = f"{purpose}-{value_digest(work, finished)[:10]}"
-        if study.target == "fugaku":
-            submitted.forget(name)
-        new.append(jobs.write_job(study, name, orders))
+        folder = jobs[f"{purpose}-{value_digest(work, finished)[:10]}"]
+        scheduler.forget(folder)
+        new.append(write_job(setup, weights, folder, orders))
     timed = [task.timed for task in tasks]
-    write_record(
-        output, Schedule(processes=processes, timed=timed, skipped=skipped, jobs=kept + new)
-    )
+    return Schedule(processes=processes, timed=timed, skipped=skipped, jobs=[*kept.values(), *new])

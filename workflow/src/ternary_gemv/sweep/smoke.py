@@ -1,13 +1,11 @@
 """Judges the smoke job: do the binaries run, and is the node as the sweep needs it?"""
 
-from pathlib import Path
+from collections.abc import Sequence
 
-from ternary_gemv.errors import UserError
-from ternary_gemv.raw import read_processes, read_record
-from ternary_gemv.records import LEAST_HUGE_PAGE_SHARE, Probe
-from ternary_gemv.steps.verdicts import await_samples
-from ternary_gemv.study import Study
-from ternary_gemv.sweep import jobs
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.records.raw import read_processes, read_record
+from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Probe
+from ternary_gemv.sweep.jobs import JUDGED, JobFolder
 from ternary_gemv.sweep.schedule import Schedule
 
 # Nodes that also serve I/O stay at 2.2 GHz whatever a job asks for.
@@ -30,31 +28,20 @@ def node_findings(probe: Probe, emulated: bool) -> list[Finding]:
     return [length, *((what, found, None if emulated else good) for what, found, good in real)]
 
 
-def _binary_findings(study: Study, schedule: Schedule, job: str) -> list[Finding]:
+def judge(schedule: Schedule, job: JobFolder, builds: Sequence[tuple[str, str]]) -> str:
     keys = {(timed.cell.kernel, timed.cell.compiler): timed.key for timed in schedule.timed}
-    problems = jobs.failures(study.results, job)
-    for process in read_processes(study.results / "raw", set(keys.values())):
-        if process.job == job and process.sample.is_void:
+    problems = job.jobs.failures(job.name)
+    for process in read_processes(job.jobs.raw, set(keys.values())):
+        if process.job == job.name and process.sample.is_void:
             problems[process.timed.key] = "gave wrong rows"
     findings: list[Finding] = []
-    for build in study.builds:
+    for build in builds:
         problem = problems.get(keys[build]) if build in keys else "did not pass verification"
         findings.append(("{} ({})".format(*build), problem or "right product", not problem))
-    return findings
-
-
-def judge_smoke(study: Study, schedule_file: Path) -> str:
-    schedule = read_record(schedule_file, Schedule)
-    if not schedule.jobs:
-        raise UserError("no kernel passed verification, so no smoke job was run")
-    await_samples(study.results, schedule.jobs)
-    findings = []
-    for job in schedule.jobs:
-        findings += _binary_findings(study, schedule, job.name)
-        if not study.native:
-            probe = read_record(jobs.samples_of(study.results, job.name) / "node.json", Probe)
-            findings += node_findings(probe, study.emulated or probe.emulated)
-        jobs.judged_marker(study.results, job.name).touch()
+    if (job.samples / "node.json").exists():
+        probe = read_record(job.samples / "node.json", Probe)
+        findings += node_findings(probe, probe.emulated or schedule.timed[0].basis == "emulated")
+    (job / JUDGED).touch()
     words = {True: "ok", False: "FAILED", None: "emulated, so not judged"}
     table = "\n".join(f"  {what}: {found}: {words[good]}" for what, found, good in findings)
     if any(good is False for _, _, good in findings):

@@ -1,9 +1,0 @@
-import pytest
-
-from pjm.cluster import Cluster
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path / "pjm") as site:
-        yield site

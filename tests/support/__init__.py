@@ -1,0 +1,92 @@
+"""Small helpers that tests share."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from filelock import FileLock
+
+from ternary_gemv.build.toolchain import Toolchain
+from ternary_gemv.cli.init import init
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+TOOLS = Toolchain(ROOT)
+
+
+def require(available, reason):
+    """Skip when something optional is missing; CI must have everything."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills once, for all of pytest-xdist's workers to copy."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not Path(f"{folder}.made").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            Path(f"{folder}.made").touch()
+    return folder
+
+
+def copied(folder, to):
+    to.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cp", "-a", folder, to], check=True)
+    return to
+
+
+def succeed(folder, *arguments, **options):
+    done = snakemake(folder, *arguments, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def fail(folder, *arguments, **options):
+    done = snakemake(folder, *arguments, **options)
+    assert done.returncode != 0, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def replace_in(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def snakemake(folder, *arguments, env=None, timeout=900):
+    """Run Snakemake in `folder`. Both of its streams are in `.stdout`."""
+    return subprocess.run(
+        [BIN / "snakemake", *map(str, arguments)],
+        cwd=folder,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def make_experiment(folder, **settings):
+    """A copy of the project in `folder`, set up for one small shape unless told otherwise."""
+    init(folder)
+    configure(folder, **{"models": [], "shapes": ["70x96"], "threads": [1, 2]} | settings)
+    return folder
+
+
+def configure(folder, **settings):
+    path = folder / "config/config.yaml"
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | settings))
+
+
+def read_table(folder, name, target="qemu"):
+    with (folder / "results" / target / "tables" / f"{name}.csv").open(newline="") as stream:
+        return list(csv.DictReader(stream))

@@ -1,0 +1,161 @@
+"""A stand-in PJM site for one test, and Snakemake runs against it."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from snakemake_executor_plugin_pjm.ledger import FOLDER
+from support import standin
+
+NODE_TOOLS = (
+    "awk basename bash cat cp cut date dirname env grep head hostname ln ls mkdir mktemp mv "
+    "nproc rm sed seq sh sleep sort sync tail tee timeout touch tr uname wc"
+)
+TIMED_OUT = {"ec": 0, "pc": 11, "sn": 24, "ermsg": "ELAPSE LIMIT EXCEEDED"}
+OUT_OF_MEMORY = {"ec": 0, "pc": 12, "sn": 9, "ermsg": "LIMIT OVER MEMORY"}
+DEADLINE_SECONDS = 600
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def in_flight(workdir):
+    """Names of the jobs that the executor has submitted and not seen end."""
+    return {receipt.stem for receipt in (workdir / FOLDER).glob("*.receipt")}
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        self.runs = []
+        for name in ("bin", "node-bin", "gates"):
+            (folder / name).mkdir(parents=True)
+        for name in ("pjsub", "pjstat", "pjdel"):
+            command = shlex.join([sys.executable, "-IS", standin.__file__, str(folder), name])
+            (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            (folder / "bin" / name).chmod(0o755)
+        for tool in filter(None, map(shutil.which, NODE_TOOLS.split())):
+            (folder / "node-bin" / Path(tool).name).symlink_to(tool)
+        (folder / "calls").touch()
+        settings = {"accept_limit": 100, "noisy": False, "hidden_items": [], "no_match_status": 0}
+        (folder / "state.json").write_text(json.dumps({"jobs": {}, "faults": [], **settings}))
+        self.path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for run in self.runs:
+            if run.process.poll() is None:
+                run.signal(signal.SIGKILL)
+        (self.folder / "closed").touch()
+
+    def set(self, **settings):
+        with standin.locked_state(self.folder) as state:
+            state.update(settings)
+
+    def fault(self, place, job="", times=1, **effect):
+        """Script `times` faults in pjsub, pjstat, pjdel or the job, for names starting with `job`.
+
+        Any place: `gate_before` stalls until `open_gate`. Commands: `refuse` fails with that text.
+        pjsub: `gate_after` and `accept_but_say` come after the acceptance.
+        job: `stuck` sets pjstat's items; `gate_after` stays in RUN; `kill_at` kills the job with
+        the items `ending` once that file exists; `late_file` is hidden until `late_gate` opens.
+        """
+        with standin.locked_state(self.folder) as state:
+            state["faults"].append({"place": place, "job": job, "times": times, **effect})
+
+    def open_gate(self, gate):
+        (self.folder / "gates" / gate).touch()
+
+    def jobs(self, name=""):
+        jobs = json.loads((self.folder / "state.json").read_text())["jobs"].values()
+        return [job for job in jobs if job["jnam"].startswith(name)]
+
+    def states(self, name=""):
+        return [job["st"] for job in self.jobs(name)]
+
+    def change(self, name, **items):
+        with standin.locked_state(self.folder) as state:
+            state["jobs"][self.jobs(name)[-1]["jid"]].update(items)
+
+    def calls(self, command):
+        calls = map(json.loads, (self.folder / "calls").read_text().splitlines())
+        return [arguments for program, *arguments in calls if program == command]
+
+    def shell(self, command, cwd=None):
+        """What a user would type on the login node."""
+        environment = {**os.environ, "PATH": self.path}
+        return subprocess.run(
+            command, shell=True, cwd=cwd, env=environment, capture_output=True, text=True
+        )
+
+    def start(self, cwd, *arguments, patience=60, path=None):
+        environment = {
+            **os.environ,
+            "PATH": path or self.path,
+            "SNAKEMAKE_PJM_POLL_SECONDS": "0.2",
+            "SNAKEMAKE_PJM_PATIENCE_SECONDS": str(patience),
+        }
+        self.runs.append(Run(arguments, cwd, environment, self.folder / f"run{len(self.runs)}.log"))
+        return self.runs[-1]
+
+
+class Run:
+    """Snakemake in a process group of its own, as under a terminal."""
+
+    def __init__(self, arguments, cwd, environment, log):
+        self._log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [Path(sys.executable).with_name("snakemake"), *arguments],
+                cwd=cwd,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=_default_signals,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def until(self, condition):
+        """Wait, while Snakemake is still running, for a condition or a text in its output."""
+        met = (lambda: condition in self.output) if isinstance(condition, str) else condition
+        wait_until(lambda: self.process.poll() is not None or met())
+        assert met(), self.output
+        return self
+
+    def signal(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+        return self
+
+    def succeeds(self):
+        assert self.process.wait(DEADLINE_SECONDS) == 0, self.output
+        return self.output
+
+    def fails(self):
+        assert self.process.wait(DEADLINE_SECONDS) != 0, self.output
+        assert "Traceback" not in self.output, self.output
+        return self.output
+
+
+def _default_signals():
+    # A test suite started in the background or under nohup would pass on ignored signals.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,248 @@
+"""Made-up experiments, whose right answers are known because their speeds are chosen."""
+
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from ternary_gemv.base.files import value_digest
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.records import schema as records
+from ternary_gemv.records.raw import write_record
+from ternary_gemv.records.schema import Cell, Workload
+
+
+class Traits(NamedTuple):
+    bits: float
+    weights_per_cycle: float
+    unpack_share: float = 0.3
+    activations: str = "f32"
+
+
+KERNELS = {
+    "scalar": Traits(2, 0.3, 0.5),
+    "sve_fma": Traits(2, 1.5, 0.6),
+    "sve_addsub": Traits(2, 0.9, 0.55),
+    "sve_fma_blocked": Traits(2, 10.0, 0.5),
+    "sve_addsub_blocked": Traits(2, 10.6, 0.4),
+    "sve_dot_2bit": Traits(2, 70, 0.33, "int8"),
+    "sve_dot_base3": Traits(1.6, 66, 0.38, "int8"),
+    "sve_dot_f32": Traits(2, 31, 0.15),
+    "dense_fp16": Traits(16, 11, 0.25),
+    "dense_int8": Traits(8, 62, 0, "int8"),
+}
+MACHINE = records.Machine(
+    name="A64FX",
+    clock_hz=2e9,
+    groups=4,
+    cores_per_group=12,
+    l1_bytes=1 << 16,
+    l2_bytes_per_group=1 << 23,
+    memory_bytes=23 << 30,
+    l1_bytes_per_cycle_core=128,
+    l2_bytes_per_cycle_core=64,
+    l2_bytes_per_cycle_group=512,
+    memory_bytes_per_s_core=47e9,
+    memory_bytes_per_s_group=229e9,
+    barrier_seconds=2.5e-6,
+)
+LAYER = (Shape(3840, 2560), Shape(2560, 2560), Shape(13824, 2560), Shape(2560, 6912))
+JITTER = (0.99, 1.01, 0.995, 1.005, 0.998, 1.002)
+"""Six processes whose median is 1 and whose interval is [0.99, 1.01]."""
+
+
+def only(*names):
+    return {name: KERNELS[name] for name in names}
+
+
+def matrix(shape, kind="shape"):
+    return Workload(kind=kind, name=str(shape), layers=1, products=(shape,))
+
+
+def modelled_cell(cell, traits):
+    workload, threads = cell.workload, cell.threads
+    size = round(workload.weights * traits.bits / 8)
+    groups = -(-threads // 12)
+    level, limit = "memory", min(threads * 47e9, groups * 229e9)
+    if cell.cache == "hot" and size <= groups * MACHINE.l2_bytes_per_group:
+        level, limit = "L2", min(threads * 128e9, groups * 1024e9)
+    if cell.cache == "hot" and size <= threads * MACHINE.l1_bytes:
+        level, limit = "L1", threads * 256e9
+    products = workload.layers * len(workload.products)
+    core = workload.weights / (traits.weights_per_cycle * 2e9 * threads)
+    prepare = products * (4e-7 if traits.activations == "int8" else 1e-7)
+    barrier = products * MACHINE.barrier_seconds * (threads > 1)
+    stream = max(core, size / limit)
+    return records.ModelledCell(
+        cell=cell,
+        bytes=size,
+        weights_per_cycle=traits.weights_per_cycle,
+        seconds=prepare + stream + barrier,
+        prepare_seconds=prepare,
+        stream_seconds=stream,
+        barrier_seconds=barrier,
+        core_seconds=core,
+        load_seconds=size / limit,
+        limit_bytes_per_s=limit,
+        level=level,
+    )
+
+
+@dataclass
+class MadeUp:
+    """Write one with `write`, then add jobs of samples with `time`."""
+
+    results: object
+    kernels: dict = field(default_factory=lambda: dict(KERNELS))
+    compilers: tuple = ("gcc",)
+    threads: tuple = (1, 12, 48)
+    modelled: bool = True
+    basis: str = "measured"
+    cpu: str = "Fujitsu A64FX"
+    model: str = "bitnet-b1.58-2b-4t"
+    commit: str = "0123abc"
+    flags: tuple = ("-O3", "-mcpu=a64fx")
+    broken: dict = field(default_factory=dict)
+    skipped: dict = field(default_factory=dict)
+
+    @property
+    def raw(self):
+        return self.results / "raw"
+
+    def cells(self, kernel, compiler):
+        token_pass = Workload(kind="token_pass", name=self.model, layers=30, products=LAYER)
+        ladder = [matrix(Shape(rows, 2560), "ladder") for rows in (12, 192, 3072, 49152, 245760)]
+        settings = [
+            *product(map(matrix, LAYER), self.threads, ("cold", "hot")),
+            *product([token_pass], self.threads, ["cold"]),
+            *product(ladder, {min(self.threads), max(self.threads)}, ["hot"]),
+        ]
+        return [
+            Cell(kernel=kernel, compiler=compiler, workload=workload, threads=threads, cache=cache)
+            for workload, threads, cache in settings
+        ]
+
+    def traits(self, cell):
+        traits = self.kernels[cell.kernel]
+        handicap = 0.93 ** self.compilers.index(cell.compiler)
+        return traits._replace(weights_per_cycle=traits.weights_per_cycle * handicap)
+
+    def build(self, compiler):
+        return records.Build(
+            compiler_version=f"{compiler} 15.2.0", flags=list(self.flags), binary_digest="ab12" * 4
+        )
+
+    def timed(self):
+        return [
+            records.TimedCell(
+                key=value_digest(cell.model_dump()),
+                cell=cell,
+                copies=4,
+                build=self.build(compiler),
+                basis=self.basis,
+            )
+            for kernel, compiler in product(self.kernels, self.compilers)
+            for cell in self.cells(kernel, compiler)
+            if kernel not in self.broken
+        ]
+
+    def record(self, kernel, compiler):
+        traits, problem = self.kernels[kernel], self.broken.get(kernel)
+        error = 8e-3 if traits.activations == "int8" else 2e-7 / traits.weights_per_cycle**0.3
+        checks = [
+            records.Check(
+                case=case,
+                vector_bits=bits,
+                passed=not problem,
+                error=1.0 if problem else 1e-7,
+                bound=1e-6,
+                problem=problem,
+            )
+            for case, bits in product(("identity", "ties"), (128, 512))
+        ]
+        accuracy = [
+            records.Accuracy(activations=name, rms_error=error * scale, max_error=4 * error * scale)
+            for name, scale in (("plain", 1), ("outliers", 6))
+        ]
+        each = 0.3 / traits.weights_per_cycle * 8
+        shares = {"unpack": traits.unpack_share, "arithmetic": 0.8 - traits.unpack_share}
+        modelled = records.Modelled(
+            cells=[modelled_cell(c, self.traits(c)) for c in self.cells(kernel, compiler)],
+            instructions_per_weight={
+                name: each * share
+                for name, share in (shares | {"load": 0.15, "other": 0.05}).items()
+            },
+        )
+        return records.KernelRecord(
+            kernel=kernel,
+            compiler=compiler,
+            description=f"The made-up {kernel}",
+            layout="made_up",
+            activations=traits.activations,
+            build=self.build(compiler),
+            verdict=records.Verdict(checks=checks, accuracy=accuracy, problem=problem),
+            modelled=modelled if self.modelled else records.Modelled(),
+        )
+
+    def write(self):
+        names = []
+        for kernel, compiler in product(self.kernels, self.compilers):
+            names.append(f"{value_digest(kernel, compiler)}.json")
+            write_record(self.raw / "kernels" / names[-1], self.record(kernel, compiler))
+        manifest = records.Manifest(
+            target="fugaku" if self.modelled else "native",
+            version="0.1.0",
+            commit=self.commit,
+            seed=0,
+            processes=len(JITTER),
+            machine=MACHINE if self.modelled else None,
+            model_flags=["-mcpu=a64fx", "-dispatch=4"] if self.modelled else [],
+            tools={"qemu": "10.2.0", "llvm-mca": "22.1.0"} if self.modelled else {},
+            kernels=names,
+            timed=self.timed(),
+            failed={},
+            skipped=[records.Skipped(what=w, reason=r) for w, r in self.skipped.items()],
+        )
+        write_record(self.raw / "manifest.json", manifest)
+        return self
+
+    def time(self, job="job1", *, slowdown=None, node=1.0, jitter=JITTER, problems=(), **changes):
+        """Samples that take the model's time, times `node` and each kernel's `slowdown`.
+
+        With `slowdown`, only the kernels that it names are timed. `changes` are sample fields.
+        """
+        folder = self.raw / "samples" / job
+        slowdown = slowdown or dict.fromkeys(self.kernels, 1.0)
+        cells = [timed for timed in self.timed() if timed.cell.kernel in slowdown]
+        write_record(
+            folder / "cells.json", records.JobRecord(job=job, commit=self.commit, cells=cells)
+        )
+        probe = records.Probe(**self.team(max(self.threads)), fma_per_cycle=2, problems=problems)
+        write_record(folder / "node.json", probe)
+        for timed, (n, factor) in product(cells, enumerate(jitter)):
+            model = modelled_cell(timed.cell, self.traits(timed.cell))
+            seconds = model.seconds * slowdown[timed.cell.kernel] * node * factor
+            fields = self.team(timed.cell.threads) | {
+                "wrong_rows": 0,
+                "bytes": model.bytes,
+                "repetitions": 10,
+                "seconds": [seconds * 0.97, seconds, seconds * 5],
+                "load_seconds": [model.load_seconds * node * factor],
+                "prepare_seconds": model.prepare_seconds,
+            }
+            sample = records.Sample(**fields | changes)
+            (folder / f"{timed.key}-{n}.json").write_text(sample.model_dump_json())
+        return self
+
+    def team(self, threads):
+        return {
+            "cpu": self.cpu,
+            "emulated": self.basis == "emulated",
+            "vector_bits": 512 if self.modelled else 0,
+            "cpus": list(range(12, 12 + threads)),
+            "groups": [thread // 12 for thread in range(threads)],
+            "pinned": True,
+            "pages": "libmpg",
+            "huge_page_share": 1.0,
+            "clock_hz": 2e9,
+            "barrier_seconds": MACHINE.barrier_seconds if threads > 1 else 0.0,
+        }

@@ -1,0 +1,121 @@
+from types import SimpleNamespace
+
+import pytest
+
+from support import ROOT, TOOLS
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.build.harness import Request
+from ternary_gemv.config.workspace import Workspace
+from ternary_gemv.cycles import mca
+from ternary_gemv.cycles.core import CoreModel
+from ternary_gemv.cycles.mix import instruction_mix
+from ternary_gemv.cycles.node import Share, model_cell, model_cells
+from ternary_gemv.cycles.trace import marked_addresses, trace
+from ternary_gemv.experiment.workloads import single
+from ternary_gemv.records.schema import Cell
+from ternary_gemv.weights.packed import pack
+from ternary_gemv.weights.seeded import activations, ternary_matrix
+
+MACHINE = Workspace(ROOT, ROOT).machine()
+
+
+def cycles_each(body):
+    """In the steady state, as the difference between two lengths of the stream."""
+    short, long = (mca.cycles(TOOLS["llvm-mca"].path, body * n) for n in (50, 150))
+    return (long - short) / (100 * len(body))
+
+
+@pytest.mark.parametrize(
+    ("body", "manual"),
+    [
+        (["fmla z0.s, p0/m, z1.s, z2.s"], 9),
+        ([f"sdot z{n}.s, z30.b, z31.b" for n in range(24)], 0.5),
+        ([f"tbl z{n}.b, {{ z30.b }}, z31.b" for n in range(12)], 1),
+        (["tbl z0.b, { z0.b }, z31.b"], 6),
+    ],
+    ids=["dependent FMLA", "independent SDOT", "independent TBL", "dependent TBL"],
+)
+def test_loops_take_what_the_manual_says(body, manual):
+    assert cycles_each(body) == pytest.approx(manual, rel=0.01)
+
+
+def test_branches_and_calls_can_be_timed():
+    stream = ["bl 0x400100 <f>", "blr x2", "adrp x0, 0x480000 <g+0x8>", "b.ne 0x4 <f+0x4>", "ret"]
+    assert 0 < mca.cycles(TOOLS["llvm-mca"].path, stream) < 20
+
+
+@pytest.mark.parametrize(
+    ("stream", "fused"),
+    [
+        (["movprfx z1, z2", "umulh z1.b, p0/m, z1.b, z3.b"], ["fmul z1.s, z2.s, z3.s"]),
+        (["movprfx z1, z2", "asr z1.b, p0/m, z1.b, #2"], ["add z1.s, z2.s, z2.s"]),
+        (["movprfx z1, z2", "sdot z1.s, z3.b, z4.b"], None),
+        (["movprfx z1, z2", "and z1.b, z1.b, #3"], None),
+        (["ldr p1, [x0]", "movprfx z1, z2", "fadd z1.s, p1/m, z1.s, z3.s"], None),
+    ],
+)
+def test_a_prefix_is_fused_only_where_no_cost_or_dependency_is_lost(stream, fused):
+    assert mca.fuse_prefixes(TOOLS["llvm-mca"].path, stream) == (fused or stream)
+
+
+def test_only_blocks_between_marks_are_kept():
+    def ran(address, symbol):
+        return f"Trace 0: 0x7f00 [00000000/{address:016x}/00000001/00000000] {symbol}"
+
+    mark, loop = ran(0x10, "tgv_trace_mark"), ran(0x20, "run")
+    block = ["IN: run", "0x00000020:  d503201f  nop", "0x00000024:  54ffffe1  b.ne #0x20", ""]
+    assert marked_addresses([*block, loop, mark, loop, loop, mark, loop]) == [[32, 36, 32, 36]]
+
+
+def test_instructions_are_sorted_by_their_work():
+    stream = ["ld1b { z0.b }, p0/z, [x0]", "asr z1.b, z0.b, #2", "trn2 p1.b, p1.b, p1.b"]
+    stream += ["movprfx z2, z0", "umulh z2.b, p0/m, z2.b, z3.b", "udot z4.s, z2.b, z5.b"]
+    stream += ["add x0, x0, #0x40", "b.ne 0x4 <run>"]
+    assert instruction_mix(stream) == {"load": 1, "unpack": 3, "arithmetic": 1, "other": 2}
+
+
+@pytest.mark.parametrize("shape", [Shape(557, 1000), Shape(70, 21001)], ids=str)
+def test_extending_a_few_tiles_agrees_with_tracing_all(built, shape):
+    kernel, harness = built("sve_dot_base3")
+    request = Request(
+        pack(kernel.load_layout(), ternary_matrix(shape, 0)), activations(shape.cols, 0)
+    )
+    streams = trace(harness, TOOLS["llvm-objdump"].path, [request])
+    prepare, run = (mca.cycles(TOOLS["llvm-mca"].path, stream) for stream in streams)
+    core = CoreModel(kernel, harness, TOOLS, [shape])
+    assert core.prepare_cycles(shape.cols) == pytest.approx(prepare, rel=0.02)
+    assert core.run_cycles(shape) == pytest.approx(run, rel=0.02)
+    assert sum(line.startswith("udot") for line in streams[1]) >= shape.weights / 64
+
+
+def cell(threads, cache, shape):
+    return Cell(kernel="k", compiler="gcc", workload=single(shape), threads=threads, cache=cache)
+
+
+@pytest.mark.parametrize(
+    ("threads", "cache", "size", "cycles", "level", "microseconds"),
+    [
+        (48, "cold", 228_750, 2000, "memory", 0.5 + 12 + 2.5),
+        (48, "cold", 228_750, 40_000, "memory", 0.5 + 20 + 2.5),
+        (1, "cold", 470_000, 2000, "memory", 0.5 + 10),
+        (1, "hot", 1_280_000, 2000, "L2", 0.5 + 10),
+        (12, "hot", 256_000, 2000, "L2", 0.5 + 3 + 2.5),
+        (12, "hot", 64_000, 100, "L1", 0.5 + 0.25 + 2.5),
+        (12, "hot", 915_000, 2000, "memory", 0.5 + 48 + 2.5),
+    ],
+)
+def test_the_node_formula(threads, cache, size, cycles, level, microseconds):
+    core = SimpleNamespace(prepare_cycles=lambda cols: 1000, run_cycles=lambda shape: 9000)
+    shares = [Share(thread // 12, size, cycles) for thread in range(threads)]
+    modelled = model_cell(MACHINE, cell(threads, cache, Shape(100, 100)), core, [shares])
+    assert (modelled.level, modelled.weights_per_cycle) == (level, 1)
+    assert modelled.seconds * 1e6 == pytest.approx(microseconds)
+
+
+def test_the_node_counts_padding_and_imbalance(built):
+    kernel, harness = built("sve_dot_base3")
+    layout, shape = kernel.load_layout(), Shape(2560, 2560)
+    (modelled,) = model_cells(MACHINE, kernel, harness, TOOLS, [cell(48, "cold", shape)]).cells
+    assert modelled.bytes == layout.pack(ternary_matrix(shape, 0)).size > shape.weights / 5
+    balanced = modelled.bytes / modelled.limit_bytes_per_s
+    assert balanced < modelled.load_seconds < 1.05 * balanced

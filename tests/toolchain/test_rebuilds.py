@@ -1,0 +1,36 @@
+"""A build is kept for just as long as every file that it read is unchanged."""
+
+import pytest
+
+from support import ROOT, TOOLS
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.build.builder import Builder
+from ternary_gemv.build.cache import cached_build
+from ternary_gemv.build.catalog import Kernel
+
+# The further source, its text, and the line that spoils the file that it reaches.
+WAYS = {
+    "macro": ("more.c", '#define NAME "a $part"\n#include NAME\nint more;', "#error spoilt"),
+    "inline": ("more.c", r'__asm__(".include \"a $part\"");', '.error "spoilt"'),
+    "plain assembly": ("more.s", '.include "a $part"', '.error "spoilt"'),
+    "preprocessed assembly": ("more.S", '.include "a $part"', '.error "spoilt"'),
+}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("way", WAYS)
+def test_a_file_is_followed_however_it_is_reached(tmp_path, way, compiler):
+    name, text, spoiler = WAYS[way]
+    (tmp_path / name).write_text(text + "\n")
+    (tmp_path / "a $part").write_text("\n")
+    kernel = Kernel(
+        name="scalar",
+        source=ROOT / "kernels/scalar.c",
+        layout="row_major_2bit",
+        sources=[tmp_path / name],
+    )
+    first, again = (cached_build(Builder(TOOLS), kernel, compiler).binary.stat() for _ in "12")
+    assert first.st_mtime_ns == again.st_mtime_ns
+    (tmp_path / "a $part").write_text(spoiler + "\n")
+    with pytest.raises(KernelError, match="spoilt"):
+        cached_build(Builder(TOOLS), kernel, compiler)

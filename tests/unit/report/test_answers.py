@@ -1,0 +1,117 @@
+import pytest
+
+from support.made_up import JITTER, KERNELS, MadeUp, Traits, only
+from ternary_gemv.analysis import answers
+from ternary_gemv.analysis.study import read_study
+
+DOTS = ("sve_dot_base3", "sve_dot_2bit", "dense_fp16")
+TWINS = dict.fromkeys(("one", "other"), Traits(2, 20))
+
+
+def ask(question, made_up):
+    return question(read_study(made_up.raw))
+
+
+@pytest.fixture
+def dots(tmp_path):
+    return MadeUp(tmp_path, only(*DOTS), threads=(48,)).write()
+
+
+def test_without_measurements_the_model_answers_and_emulated_times_do_not(dots):
+    dots.time(slowdown={"dense_fp16": 0.001}, emulated=True)
+    answer = ask(answers.fastest, dots)
+    assert answer.basis == "modelled"
+    # 2,084 M weights in 455 us of loads, 48 of preparation and 300 of barriers; FP16 takes 4,862.
+    assert answer.lead == (
+        "sve_dot_base3 is fastest, at 2,595 G weights/s: "
+        "6.05\u00d7 the speed of dense_fp16 and 57% of the memory limit."
+    )
+
+
+@pytest.mark.parametrize("winner", DOTS)
+def test_the_fastest_kernel_follows_the_measurements(dots, winner):
+    dots.time(slowdown=dict.fromkeys(DOTS, 20) | {winner: 1})
+    answer = ask(answers.fastest, dots)
+    assert answer.basis == "measured"
+    assert answer.lead.startswith(f"{winner} is fastest")
+    assert not answer.cautions
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "jitter", "lead"),
+    [
+        (1.03, JITTER, "one is fastest"),
+        (1.01, JITTER, "No clear winner among one and other"),
+        (2, JITTER[:3], "No clear winner among one and other"),
+    ],
+)
+def test_a_winner_needs_intervals_that_do_not_overlap(tmp_path, slowdown, jitter, lead):
+    twins = MadeUp(tmp_path, TWINS, threads=(48,)).write()
+    twins.time(slowdown={"one": 1, "other": slowdown}, jitter=jitter)
+    assert ask(answers.fastest, twins).lead.startswith(lead)
+
+
+def test_a_faster_node_does_not_make_a_winner(tmp_path):
+    twins = MadeUp(tmp_path, TWINS, threads=(48,)).write()
+    twins.time("a", slowdown={"one": 1}).time("b", slowdown={"other": 1}, node=1.08)
+    answer = ask(answers.fastest, twins)
+    assert answer.lead.startswith("No clear winner")
+    assert "different jobs" in answer.cautions[0]
+
+
+def test_an_impossible_rate_does_not_win(dots):
+    dots.time(slowdown=dict.fromkeys(DOTS, 1) | {"dense_fp16": 0.01})
+    answer = ask(answers.fastest, dots)
+    assert answer.lead.startswith("sve_dot_base3 is fastest")
+    assert answer.cautions[0].startswith("dense_fp16 is not ranked")
+
+
+def test_kernels_without_samples_are_named_and_the_model_fills_in_other_answers(dots):
+    dots.time(slowdown={"sve_dot_2bit": 1})
+    answer = ask(answers.fastest, dots)
+    assert answer.lead.startswith("sve_dot_2bit is the only kernel ranked")
+    assert answer.cautions == ["There is no measured rate here for sve_dot_base3 and dense_fp16."]
+    assert ask(answers.bytes_to_speed, dots).basis == "modelled"
+
+
+def test_the_masked_duels_follow_the_measurements(tmp_path):
+    slowdown = {"sve_fma": 1.5, "sve_addsub": 1, "sve_fma_blocked": 1, "sve_addsub_blocked": 1.2}
+    made_up = MadeUp(tmp_path, dict.fromkeys(slowdown, Traits(2, 5)), threads=(48,)).write()
+    assert ask(answers.masked, made_up).lead == "Plain: no clear winner. Tuned: no clear winner."
+    answer = ask(answers.masked, made_up.time(slowdown=slowdown))
+    assert answer.basis == "measured"
+    assert answer.lead == "Plain: add and subtract wins by 50%. Tuned: FMA wins by 20%."
+
+
+def test_unpacking_shares(dots):
+    assert ask(answers.unpacking, dots).lead == "From 25% in dense_fp16 to 38% in sve_dot_base3."
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, ["arithmetic", "memory", "memory"]),
+        ({"slowdown": {"sve_dot_base3": 3}}, ["arithmetic"] * 3),
+        ({"barrier_seconds": 5e-6}, ["arithmetic", "memory", "barriers"]),
+    ],
+)
+def test_bounds_follow_the_measurements(tmp_path, changes, expected):
+    made_up = MadeUp(tmp_path, only("sve_dot_base3")).write().time(**changes)
+    table = ask(answers.bounds, made_up).table
+    cells = table.loc[0, ["1 thread", "12 threads", "48 threads"]]
+    assert [cell.split(",")[0] for cell in cells] == expected
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "verdict"),
+    [({"dense_fp16": 1.7}, "Yes"), ({}, "Partly"), (dict.fromkeys(DOTS[:2], 9), "No")],
+)
+def test_whether_bytes_become_speed_follows_the_measurements(dots, slowdown, verdict):
+    lead = ask(answers.bytes_to_speed, dots.time(slowdown=dict.fromkeys(DOTS, 1) | slowdown)).lead
+    assert lead.startswith(f"{verdict}: 1/8 of the bytes gives ")
+    assert " and 1/10 of the bytes gives " in lead
+
+
+def test_nothing_is_answered_when_every_kernel_failed(tmp_path):
+    made_up = MadeUp(tmp_path, threads=(1,), broken=dict.fromkeys(KERNELS, "wrong")).write()
+    assert [answer.basis for answer in ask(answers.all_answers, made_up)] == [None] * 5

@@ -1,0 +1,47 @@
+"""Matrix shapes, and the shapes that make up a decoder layer."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ternary_gemv.base.errors import UserError
+
+MAX_DIMENSION = 1 << 20
+SHAPE_RULE = f"ROWSxCOLS, each from 1 to {MAX_DIMENSION}, such as 2560x6912"
+
+I2SBlock = Literal[128, 64]
+"""The weights in a block of an I2_S checkpoint."""
+
+
+class Shape(NamedTuple):
+    rows: int
+    cols: int
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.cols}"
+
+    @property
+    def weights(self) -> int:
+        return self.rows * self.cols
+
+
+def checked_shape(rows: int, cols: int) -> Shape:
+    if not (1 <= rows <= MAX_DIMENSION and 1 <= cols <= MAX_DIMENSION):
+        raise UserError(f"the shape {rows}x{cols} is not allowed: use {SHAPE_RULE}")
+    return Shape(rows, cols)
+
+
+def parse_shape(text: str) -> Shape:
+    match = re.fullmatch(r"\s*([0-9]{1,18})\s*[xX\u00d7]\s*([0-9]{1,18})\s*", text)
+    if not match:
+        raise UserError(f"{text!r} is not a shape: use {SHAPE_RULE}")
+    return checked_shape(int(match[1]), int(match[2]))
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """A model as the sweep sees it: `layers` times the same dependent products, in order."""
+
+    name: str
+    layers: int
+    products: dict[str, Shape]

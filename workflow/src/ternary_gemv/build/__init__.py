@@ -1,0 +1,1 @@
+"""From a kernel's entry to a binary, and running that binary."""

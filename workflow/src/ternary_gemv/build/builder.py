@@ -1,0 +1,161 @@
+"""Compiles kernels and the harness, and links them into reproducible binaries."""
+
+import platform
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.files import atomic_path, write_text
+from ternary_gemv.base.processes import Command, output_of, run
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import Harness
+from ternary_gemv.build.toolchain import Toolchain
+
+COMMON_FLAGS = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror"]
+A64FX_FLAGS = {
+    "gcc": ["-mcpu=a64fx"],
+    "clang": ["--target=aarch64-linux-gnu", "-mcpu=a64fx"],
+    # Its -O3 turns on unsafe floating-point optimisations unless told otherwise.
+    "fujitsu": ["-Nclang", "-march=armv8.2-a+sve", "-mcpu=a64fx", "-fno-fast-math"],
+}
+LINK_FLAGS = ["-pthread", "-Wl,-z,max-page-size=65536", "-Wl,--build-id=none", "-Wl,--strip-debug"]
+HARNESS_SOURCES = ("kernels/harness", "kernels/include/ternary_gemv.h")
+
+# The files of a build's folder.
+BINARY, LIBMPG_BINARY, LISTING, RECEIPT = "gemv", "gemv-libmpg", "kernel.s", "receipt.json"
+
+# Fugaku's large-page library, as a compute node and as a login node see it.
+LIBMPG_ON_NODE = Path("/opt/FJSVxos/mmm/lib64")
+LIBMPG_FOLDERS = [Path(f"/opt/FJSVxos/devkit/aarch64/rfs{LIBMPG_ON_NODE}"), LIBMPG_ON_NODE]
+
+
+@dataclass(frozen=True)
+class Builder:
+    """The compiler under study builds the kernel alone; one GCC builds the harness and links."""
+
+    toolchain: Toolchain
+    for_host: bool = False
+
+    @property
+    def linker(self) -> str:
+        return "cc" if self.for_host else "gcc"
+
+    @property
+    def _driver(self) -> Path:
+        return self.toolchain[self.linker].path
+
+    def flags(self, compiler: str) -> list[str]:
+        host = ["-mcpu=native" if platform.machine() == "aarch64" else "-march=native"]
+        return ["-O3", *(host if self.for_host else A64FX_FLAGS[compiler]), *COMMON_FLAGS]
+
+    def harness(self, folder: Path) -> Harness:
+        """Runs the build in `folder` on this host."""
+        return Harness(folder / BINARY, None if self.for_host else self.toolchain["qemu"].path)
+
+    def build_harness(self, output: Path) -> None:
+        root = self.toolchain.root
+        sources = sorted(path for name in HARNESS_SOURCES for path in (root / name).glob("*.c"))
+        # -O2: the compiler must not turn the roofs' loops into something else.
+        flags = [*self.flags(self.linker), "-O2", "-D_GNU_SOURCE", f"-I{root / 'kernels/include'}"]
+        with atomic_path(output) as scratch:
+            output_of([self._driver, *flags, "-r", *sources, "-o", scratch])
+
+    def build(self, kernel: Kernel, compiler: str, harness: Path, folder: Path) -> set[Path] | None:
+        """Fills `folder`, and gives the files that were read; None if those are not certain."""
+        started = time.time_ns()
+        command = [*self._compiler_command(kernel, compiler), *kernel.flags]
+        with tempfile.TemporaryDirectory() as scratch, atomic_path(folder / "kernel.o") as merged:
+            sources = enumerate([kernel.source, *kernel.sources])
+            objects = {Path(scratch, f"{number}.o"): source for number, source in sources}
+            lists = [self._compile(command, compiler, *pair) for pair in objects.items()]
+            _must_succeed([self._driver, "-r", *objects, "-o", merged], "did not link")
+        objdump = output_of([self._driver, "-print-prog-name=objdump"]).strip()
+        listing = output_of([objdump, "-dr", "--no-show-raw-insn", folder / "kernel.o"])
+        write_text(folder / LISTING, listing.replace(f"{folder}/", ""))
+        self.link(kernel, harness, folder / BINARY)
+        read = {path for found in lists for path in found}
+        settled = all(path.exists() and path.stat().st_ctime_ns < started for path in read)
+        return read if settled and all(lists) else None
+
+    def _compiler_command(self, kernel: Kernel, compiler: str) -> list[str | Path]:
+        command: list[str | Path] = [self.toolchain[compiler].path, *self.flags(compiler)]
+        if compiler == "clang":
+            command += ["-Qunused-arguments"]  # Or -O3 is an error for an assembly file.
+            sysroot = output_of([self._driver, "-print-sysroot"]).strip()
+            command += [f"--sysroot={sysroot}"] if sysroot else []
+        for include in (self.toolchain.root / "kernels/include", *kernel.include_dirs):
+            command += [f"-I{include}"]
+            # __FILE__ must not bring a folder into the binary. Fujitsu's Clang predates the flag.
+            command += [] if compiler == "fujitsu" else [f"-ffile-prefix-map={include}=."]
+        return command
+
+    def _compile(self, command: Command, compiler: str, output: Path, source: Path) -> list[Path]:
+        """Gives what the preprocessor and the assembler say they read, or nothing if one cannot."""
+        included, assembled = output.with_suffix(".d"), output.with_suffix(".as.d")
+        here, name = source.parent, f"./{source.name}"
+        ask_assembler: Command = ["-Xassembler", "--MD", "-Xassembler", assembled]
+        is_clang = compiler == "fujitsu" or "clang" in self.toolchain[compiler].version
+        asking = [] if source.suffix == ".s" else ["-MD", "-MF", str(included)]
+        asking += [] if is_clang else ["-pipe", *map(str, ask_assembler)]
+        _must_succeed([*command, *asking, "-c", name, "-o", output], "did not compile", here)
+        if is_clang:  # Its own assembler lists nothing, so GNU's reads the same text once more.
+            stage = ["-S"] if source.suffix == ".c" else ["-E", "-x", "assembler-with-cpp"]
+            text = run([*command, "-fno-integrated-as", *stage, name, "-o", "-"], cwd=here).stdout
+            gnu = output_of([self._driver, "-print-prog-name=as"]).strip()
+            folders = [str(word) for word in command if str(word).startswith("-I")]
+            target = [] if self.for_host else ["-march=armv8.2-a+sve"]
+            again: Command = [gnu, *target, *folders, "--MD", assembled, "-o", f"{output}.gnu"]
+            if not text or run(again, cwd=here, stdin=text).returncode:
+                return []
+        return [source, *(here / name for name in _prerequisites([included, assembled]))]
+
+    def link(self, kernel: Kernel, harness: Path, output: Path, *libraries: str) -> None:
+        """Cross builds are static unless given libraries, so they need nothing of the node."""
+        flags = [*LINK_FLAGS, f"-Wl,--defsym=tgv_under_test=tgv_{kernel.name}", *libraries, "-lm"]
+        flags += [] if self.for_host or libraries else ["-static"]
+        with tempfile.NamedTemporaryFile("w") as specs, atomic_path(output) as scratch:
+            if libraries:
+                # conda's GCC would add its own folder as a run path; its built-in specs do not.
+                specs.write(output_of([self._driver, "-dumpspecs"]))
+                specs.flush()
+                flags.append(f"-specs={specs.name}")
+            objects = [harness, output.with_name("kernel.o")]
+            needs = f"it must define tgv_{kernel.name}, and its `sources` all that it calls"
+            _must_succeed(
+                [self._driver, *objects, *flags, "-o", scratch], f"did not link ({needs})"
+            )
+
+
+def _prerequisites(makefiles: Sequence[Path]) -> Iterable[str]:
+    for makefile in filter(Path.exists, makefiles):
+        _, *words = re.findall(r"(?:\\.|[^\s\\])+", makefile.read_text())
+        yield from (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
+
+
+def timed_binary(folder: Path) -> Path:
+    """With libmpg there is a second binary: the same objects, linked for the compute nodes."""
+    return folder / (LIBMPG_BINARY if (folder / LIBMPG_BINARY).exists() else BINARY)
+
+
+def libmpg_flags() -> list[str]:
+    """How Fugaku's user guide links the large-page library; empty where a site has none."""
+    for folder in LIBMPG_FOLDERS:
+        if (folder / "libmpg.so").exists():
+            return [
+                f"-Wl,-T{folder.parent / 'util/bss-2mb.lds'}",
+                f"-L{folder}",
+                f"-Wl,-rpath,{LIBMPG_ON_NODE},--allow-shlib-undefined,--no-as-needed",
+                "-lmpg",
+                "-no-pie",
+            ]
+    return []
+
+
+def _must_succeed(command: Command, otherwise: str, cwd: Path | None = None) -> None:
+    done = run(command, cwd=cwd)
+    if done.returncode:
+        raise KernelError(f"{otherwise}:\n{done.stderr.strip()[:4000]}")

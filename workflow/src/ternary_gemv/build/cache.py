@@ -1,0 +1,32 @@
+"""The quick commands' builds, kept in the user's cache until a file that they read changes."""
+
+import platform
+from pathlib import Path
+
+from filelock import FileLock
+
+from ternary_gemv.base.files import content_digest, value_digest
+from ternary_gemv.base.project import cache_dir
+from ternary_gemv.base.receipts import valid_token, write_receipt
+from ternary_gemv.build.builder import HARNESS_SOURCES, RECEIPT, Builder
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import Harness
+
+
+def cached_build(builder: Builder, kernel: Kernel, compiler: str) -> Harness:
+    tools, builds = builder.toolchain, cache_dir() / "builds"
+    recipe = [Path(__file__).parent, *(tools.root / name for name in HARNESS_SOURCES)]
+    host = builder.for_host and platform.node()
+    harness_key = value_digest(tools[builder.linker].version, host, [*map(content_digest, recipe)])
+    harness = builds / f"harness-{harness_key}.o"
+    if not harness.exists():
+        builder.build_harness(harness)
+    key = value_digest(harness_key, tools[compiler].version, str(tools.root), repr(kernel))
+    folder = builds / f"{kernel.name}-{compiler}-{key}"
+    receipt = folder / RECEIPT
+    with FileLock(f"{folder}.lock"):
+        if not valid_token(receipt):
+            receipt.unlink(missing_ok=True)
+            if read := builder.build(kernel, compiler, harness, folder):
+                write_receipt(receipt, read)
+    return builder.harness(folder)

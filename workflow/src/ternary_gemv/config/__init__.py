@@ -1,0 +1,1 @@
+"""The configuration: its schema, and the files that it is layered from."""

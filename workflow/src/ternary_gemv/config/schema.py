@@ -1,0 +1,102 @@
+"""The configuration's schema. workflow/schemas/config.schema.json is generated from it."""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.shapes import SHAPE_RULE, I2SBlock, parse_shape
+from ternary_gemv.base.validation import ExistingPath, Typed
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import MAX_THREADS
+from ternary_gemv.records.schema import Cache
+
+DEFAULT_THREADS = [1, 12, 48]
+
+Item = TypeVar("Item")
+
+
+def _as_list(value: Any) -> Any:
+    """`--config kernels=scalar` and `threads: 1, 12` mean lists too."""
+    return re.split(r"\s*,\s*", value.strip()) if isinstance(value, str) else _as_items(value)
+
+
+def _as_items(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _once_each(items: list[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _shape(value: Any) -> str:
+    if not isinstance(value, str):
+        hint = ", and never 0 rows: YAML reads 0x5 as the hexadecimal number 5"
+        raise ValueError(f"{value!r} is not a shape: use {SHAPE_RULE}{hint}")
+    try:
+        return str(parse_shape(value))
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+def _command_line(text: str) -> str:
+    return shlex.join(shlex.split(text))
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"{value} is not a number")
+    return value
+
+
+Choices = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_once_each)]
+AnyCase = Annotated[Item, BeforeValidator(_lower)]
+Number = Annotated[Item, BeforeValidator(_not_a_switch)]
+Compiler = Literal["gcc", "clang", "fujitsu"]
+Threads = Number[Annotated[int, Field(ge=1, le=MAX_THREADS)]]
+
+
+class Fugaku(Typed):
+    group: str | None = Field(default=None, coerce_numbers_to_str=True)
+    """The project group that pays for the jobs, as `pjsub -g` takes it."""
+    resource_group: AnyCase[str] = "small"
+    """The PJM resource group."""
+    max_node_hours: Number[float] = Field(default=1.0, ge=0, allow_inf_nan=False)
+    """A run whose jobs' time limits add up to more than this is refused before any submission."""
+    libmpg: bool = True
+    """Whether to time binaries linked with Fugaku's large-page library, where the site has it."""
+    launcher: Annotated[str, AfterValidator(_command_line)] | None = None
+    """A command put before each binary in a job, such as QEMU. The basis is then emulated."""
+
+
+class Config(Typed):
+    kernels: Annotated[Choices[str], Field(min_length=1)] | None = None
+    """Kernels to study, from kernels/kernels.yaml and `extra_kernels`. Null means all."""
+    models: Choices[str] = ["bitnet-b1.58-2b-4t"]
+    """Rows of config/models.tsv. Each gives four shapes and a token pass."""
+    shapes: Choices[Annotated[str, BeforeValidator(_shape)]] = []
+    """Further shapes, as ROWSxCOLS."""
+    checkpoints: Annotated[list[ExistingPath], BeforeValidator(_as_items)] = []
+    """Files or folders with real weights. Each is a further model, and verifies every kernel."""
+    i2s_block: Annotated[I2SBlock, BeforeValidator(lambda value: int(str(value)))] = 128
+    """The block order of I2_S checkpoints: 128 is the official one, 64 that of NEON builds."""
+    compilers: Choices[AnyCase[Compiler]] = Field(default=["gcc"], min_length=1)
+    """Compilers of the kernels. The native profile uses the host's `cc` instead."""
+    threads: Choices[Threads] = Field(default=DEFAULT_THREADS, min_length=1)
+    """Thread counts. Natively, the default stands for one core, one NUMA node and all cores."""
+    cache: Choices[AnyCase[Cache]] = Field(default=["cold", "hot"], min_length=1)
+    """`cold` rotates through copies of the matrix far beyond the caches; `hot` reuses one."""
+    seed: Number[int] = Field(default=0, ge=0, lt=2**32)
+    """Seeds the sweep's matrices, activations and order."""
+    extra_kernels: Annotated[list[Kernel], BeforeValidator(_as_items)] = []
+    """Your own kernels, each in the form of a kernels.yaml entry."""
+    toolchain: AnyCase[Literal["auto", "conda", "system"]] = "auto"
+    """`conda` installs the pinned tools, `system` takes the path's, `auto` is conda on x86-64."""
+    fugaku: Fugaku = Fugaku()
+    """Settings of the fugaku profile."""

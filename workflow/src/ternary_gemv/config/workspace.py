@@ -1,0 +1,59 @@
+"""The one place where configuration files are found and layered, for rules and commands alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from ternary_gemv.base.project import enclosing_root, shipped_root
+from ternary_gemv.base.shapes import Decoder
+from ternary_gemv.base.validation import read_yaml, validated
+from ternary_gemv.config.schema import Config
+from ternary_gemv.records.schema import Machine
+from ternary_gemv.weights.models_table import read_models
+
+CONFIG_FILE = "config/config.yaml"
+MODELS_FILE = "config/models.tsv"
+
+
+def _merged(lower: Any, upper: Any) -> Any:
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _merged(lower.get(key), value) for key, value in upper.items()}
+    return upper
+
+
+def _layered(layers: Iterable[Any]) -> Any:
+    return reduce(_merged, (layer for layer in layers if layer is not None), {})
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    """Holds the kernels and the workflow."""
+    folder: Path
+    """Where the work is done. Its config/ goes over the root's, and relative paths start here."""
+
+    @classmethod
+    def here(cls, has_configfile: bool = False) -> "Workspace":
+        """For a command: the folder in which Snakemake would be run with the same files."""
+        root = enclosing_root()
+        own = any(Path(name).exists() for name in (CONFIG_FILE, MODELS_FILE, "config/machines"))
+        folder = Path.cwd() if own or (has_configfile and not root) else root or shipped_root()
+        return cls(root or shipped_root(), folder)
+
+    def _files(self, name: str, *below: Path) -> list[Path]:
+        paths = dict.fromkeys(place / name for place in (*below, self.root, self.folder))
+        return [path for path in paths if path.exists()]
+
+    def config(self, *further: object) -> Config:
+        layers = (*map(read_yaml, self._files(CONFIG_FILE)), *further)
+        return validated(Config, _layered(layers), "configuration", self.folder)
+
+    def machine(self, name: str = "a64fx") -> Machine:
+        """The package's own file comes first, so a user's needs only the keys that it changes."""
+        file = f"config/machines/{name}.yaml"
+        return validated(Machine, _layered(map(read_yaml, self._files(file, shipped_root()))), file)
+
+    def models(self) -> dict[str, Decoder]:
+        return read_models(self._files(MODELS_FILE, shipped_root())[-1])

@@ -1,0 +1,92 @@
+"""One core's cycles for any shape, extended linearly from a few traced tiles."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import Harness
+from ternary_gemv.build.toolchain import Toolchain
+from ternary_gemv.cycles import mca
+from ternary_gemv.cycles.mix import instruction_mix
+from ternary_gemv.cycles.trace import trace
+from ternary_gemv.records.schema import A64FX_BITS, InstructionClass
+from ternary_gemv.verify.cases import Case
+from ternary_gemv.verify.judge import run_trials, trial_of
+from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
+
+SEED = 0
+TRACED_TILES = 3
+
+# Wider matrices are extended from two narrower ones with the same tail of columns.
+MOST_TRACED_COLS = 16384
+COLUMN_STEP = 4096
+
+MIX_COLS = 2560
+
+
+def _column_blend(cols: int) -> dict[int, int]:
+    """Traced column counts, with the factors by which their costs add up to that of `cols`."""
+    if cols <= MOST_TRACED_COLS:
+        return {cols: 1}
+    steps, rest = divmod(cols, COLUMN_STEP)
+    return {COLUMN_STEP + rest: 2 - steps, 2 * COLUMN_STEP + rest: steps - 1}
+
+
+class CoreModel:
+    """The costs of `shapes`, with operands taken to be in L1."""
+
+    def __init__(
+        self, kernel: Kernel, harness: Harness, tools: Toolchain, shapes: Iterable[Shape]
+    ) -> None:
+        self.layout = kernel.load_layout()
+        for_mix = (Shape(n * self.layout.tile_rows, MIX_COLS) for n in (1, TRACED_TILES))
+        traced = sorted(
+            {
+                Shape(rows, cols)
+                for shape in (*shapes, *for_mix)
+                for rows in self._row_blend(shape.rows)
+                for cols in _column_blend(shape.cols)
+            }
+        )
+        cases = (
+            Case(str(s), ternary_matrix(s, SEED), activations(s.cols, SEED), SWEEP_SCALE)
+            for s in traced
+        )
+        trials = [trial_of(kernel, self.layout, case, guarded_sides=1) for case in cases]
+        for check in run_trials(harness, trials, A64FX_BITS):
+            if not check.passed:
+                raise KernelError(f"failed on the traced {check.case} matrix: {check.problem}")
+        streams = trace(harness, tools["llvm-objdump"].path, [trial.request for trial in trials])
+        self._prepare = {
+            shape.cols: tuple(s) for shape, s in zip(traced, streams[::2], strict=True)
+        }
+        self._run = dict(zip(traced, map(tuple, streams[1::2]), strict=True))
+        self._cycles = cache(lambda stream: mca.cycles(tools["llvm-mca"].path, stream))
+
+    def _row_blend(self, rows: int) -> dict[int, float]:
+        """As `_column_blend`. A narrower last tile is costed as a call of its own."""
+        tile = self.layout.tile_rows
+        tiles, tail = divmod(rows, tile)
+        further = (tiles - 1) / (TRACED_TILES - 1)
+        blend = {tile: 1 - further, TRACED_TILES * tile: further} if tiles else {}
+        blend |= {tail: 1.0} if tail else {}
+        return {rows: factor for rows, factor in blend.items() if factor}
+
+    def prepare_cycles(self, cols: int) -> float:
+        return sum(n * self._cycles(self._prepare[c]) for c, n in _column_blend(cols).items())
+
+    def run_cycles(self, shape: Shape) -> float:
+        return sum(
+            row_factor * col_factor * self._cycles(self._run[Shape(rows, cols)])
+            for rows, row_factor in self._row_blend(shape.rows).items()
+            for cols, col_factor in _column_blend(shape.cols).items()
+        )
+
+    def instructions_per_weight(self) -> dict[InstructionClass, float]:
+        """Of further tiles, so without preparation and the cost of the call."""
+        tile = Shape(self.layout.tile_rows, MIX_COLS)
+        mix = instruction_mix(self._run[Shape(TRACED_TILES * tile.rows, tile.cols)])
+        mix.subtract(instruction_mix(self._run[tile]))
+        return {name: n / ((TRACED_TILES - 1) * tile.weights) for name, n in sorted(mix.items())}

@@ -1,0 +1,27 @@
+"""Sorts executed instructions by what they do for the product."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+
+from ternary_gemv.records.schema import InstructionClass
+
+# The first match decides. Unpacking is whatever else works on vectors or predicates, and the
+# scalar instructions that pick out and convert a code.
+PATTERNS: tuple[tuple[InstructionClass, str], ...] = (
+    ("load", r"ld"),
+    ("other", r"st|prf|ptrue|while|uzp|faddv|[su]addv|(add|sub|mov) z"),
+    ("arithmetic", r"[su]dot|fml[as]|fmad|fmsb|fn?madd|fn?msub|fadd|fsub|fmul|ml[as]|mad "),
+    ("unpack", r"\w+ [zpv]\d|[su]bfx|sbfiz|[su]cvtf|and |lsr|asr|lsl|sxtb|fcsel"),
+)
+
+
+@cache
+def classify(instruction: str) -> InstructionClass:
+    return next((name for name, pattern in PATTERNS if re.match(pattern, instruction)), "other")
+
+
+def instruction_mix(stream: Iterable[str]) -> Counter[InstructionClass]:
+    """MOVPRFX is not counted: the chip fuses it into its successor."""
+    return Counter(classify(line) for line in stream if not line.startswith("movprfx"))

@@ -1,0 +1,1 @@
+"""What a configuration means under a profile: kernels, workloads and settings."""

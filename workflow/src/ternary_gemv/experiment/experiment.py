@@ -1,0 +1,91 @@
+"""One configuration under one profile: which kernels are studied, in which settings."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.shapes import Decoder, Shape
+from ternary_gemv.base.validation import choose
+from ternary_gemv.build.catalog import read_catalog
+from ternary_gemv.config.schema import DEFAULT_THREADS, Config
+from ternary_gemv.config.workspace import Workspace
+from ternary_gemv.experiment import workloads
+from ternary_gemv.experiment.profile import Profile
+from ternary_gemv.experiment.subjects import read_subjects
+from ternary_gemv.machines import host
+from ternary_gemv.records.schema import Basis, Setting, Skipped
+
+
+class Experiment:
+    """Making one refuses what cannot work, before any work."""
+
+    def __init__(self, workspace: Workspace, profile: Profile, config: Config) -> None:
+        self.config = config
+        self.machine = workspace.machine(profile.machine) if profile.machine else None
+        """None for this host, which has no model."""
+        launched = profile.scheduler and config.fugaku.launcher
+        self.basis: Basis = "emulated" if launched else profile.basis
+        self.compilers = list(config.compilers) if self.machine else ["cc"]
+        self.skipped: list[Skipped] = []
+
+        catalog = read_catalog(workspace.root, config.extra_kernels)
+        names = {choose("kernel", name, catalog) for name in config.kernels or catalog}
+        self.kernels = {name: kernel for name, kernel in catalog.items() if name in names}
+        if not (self.machine or host.has_sve()):
+            for name in [name for name, kernel in self.kernels.items() if kernel.needs_sve]:
+                del self.kernels[name]
+                self.skipped.append(Skipped(what=name, reason="this CPU has no SVE"))
+        if not self.kernels:
+            raise UserError(
+                "every chosen kernel needs SVE, which this CPU lacks; `scalar` does not"
+            )
+        self.builds = list(product(self.kernels, self.compilers))
+        self.subjects = read_subjects(config, workspace.models())
+        self.threads = self._thread_counts()
+        self.skipped += self.subjects.skipped
+
+    def _thread_counts(self) -> list[int]:
+        asked = self.config.threads
+        if not self.machine and asked == DEFAULT_THREADS:
+            return host.thread_counts()
+        cores = self.machine.cores if self.machine else host.cores()
+        excess = [n for n in asked if n > cores]
+        if excess == asked or (excess and self.machine):
+            raise UserError(f"threads: {asked} is not allowed: use 1 to {cores}")
+        self.skipped += [
+            Skipped(what=f"{n} threads", reason="this host has fewer cores") for n in excess
+        ]
+        return sorted(n for n in asked if n <= cores)
+
+    def _settings(
+        self, basis: Basis, shapes: Iterable[Shape], decoders: Iterable[Decoder]
+    ) -> list[Setting]:
+        singles = product(map(workloads.single, shapes), self.threads, self.config.cache)
+        passes = product(map(workloads.token_pass, decoders), self.threads)
+        return [
+            *(Setting(basis, *setting) for setting in singles),
+            *(Setting(basis, *setting, "cold") for setting in passes),
+        ]
+
+    def settings(self, basis: Basis) -> list[Setting]:
+        """An emulator shows only that the sweep runs, so it gets a miniature."""
+        if basis == "emulated":
+            return self._settings(basis, [workloads.EMULATED_SHAPE], [workloads.MINIATURE])
+        rungs = product(workloads.ladder(), sorted({self.threads[0], self.threads[-1]}))
+        return [
+            *self._settings(basis, self.subjects.shapes, self.subjects.decoders),
+            *(Setting(basis, *rung, "hot") for rung in rungs),
+        ]
+
+    def timed_settings(self, purpose: str) -> list[Setting]:
+        if purpose == "sweep":
+            return self.settings(self.basis)
+        small = workloads.single(workloads.EMULATED_SHAPE, purpose)
+        return [Setting(self.basis, small, self.threads[-1], "hot")]
+
+    @property
+    def stored_shapes(self) -> list[Shape]:
+        """The matrices that are made, packed and verified."""
+        timed = (*self.timed_settings("sweep"), *self.timed_settings("smoke"))
+        stored = (shape for each in timed for shape, _ in workloads.stored_products(each.workload))
+        return list(dict.fromkeys([*self.subjects.shapes, *stored]))

@@ -1,0 +1,57 @@
+"""Makes and packs the sweep's matrices, and takes real weights from checkpoints."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.files import write_text
+from ternary_gemv.base.shapes import I2SBlock, Shape
+from ternary_gemv.base.validation import ExistingPath
+from ternary_gemv.build.catalog import CustomLayout, load_layout
+from ternary_gemv.pipeline.call import log
+from ternary_gemv.verify.matrices import PACKER_PROBLEM, Matrices, packed_file
+from ternary_gemv.weights.packed import pack, write_packed
+from ternary_gemv.weights.seeded import SWEEP_SCALE
+
+# The first tensor of each shape is verified whole, and of the others this many rows at each end.
+END_ROWS = 64
+
+
+def make_weights(folder: Path, shapes: list[Shape], seed: int) -> None:
+    for shape in shapes:
+        Matrices(folder).make(shape, seed)
+
+
+def pack_weights(
+    weights: Path, folder: Path, packer: str | CustomLayout, shapes: list[Shape]
+) -> None:
+    """A packer that fails leaves its problem for verification to record."""
+    try:
+        layout = load_layout(packer)
+        for shape in shapes:
+            packed = pack(layout, Matrices(weights).matrix(shape), SWEEP_SCALE)
+            write_packed(packed_file(folder, shape), packed)
+            log.info("%s: %.3f bits a weight", shape, 8 * packed.payload.size / shape.weights)
+    except KernelError as error:
+        write_text(folder / PACKER_PROBLEM, str(error))
+
+
+def sample_checkpoints(folder: Path, paths: dict[str, ExistingPath], i2s_block: I2SBlock) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (model, path) in enumerate(paths.items()):
+        from ternary_gemv.weights.checkpoints import open_checkpoint  # Slow, and seldom needed.
+
+        checkpoint, shapes_seen, origins = open_checkpoint(path, i2s_block), set(), set()
+        for index, (name, shape) in enumerate(checkpoint.tensors.items()):
+            tensor = checkpoint.load(name)
+            weights, label = tensor.weights, f"{model}: {name}, {tensor.origin}"
+            if shape in shapes_seen and shape.rows > 2 * END_ROWS:
+                weights = np.concatenate([weights[:END_ROWS], weights[-END_ROWS:]])
+                label += f" ({END_ROWS} rows from each end)"
+            shapes_seen.add(shape)
+            origins.add(tensor.origin)
+            np.savez(
+                folder / f"{number:03}-{index:06}", name=label, weights=weights, scale=tensor.scale
+            )
+        log.warning("%s: %s", model, "; ".join([*sorted(origins), *checkpoint.notes]))

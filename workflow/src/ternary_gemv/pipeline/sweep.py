@@ -1,0 +1,133 @@
+"""Schedules the sweep, allows its cost, and gathers what it left into raw/."""
+
+import time
+from pathlib import Path
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import value_digest, write_text
+from ternary_gemv.base.receipts import write_receipt
+from ternary_gemv.build.builder import timed_binary
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.cycles import mca
+from ternary_gemv.pipeline.call import log
+from ternary_gemv.records import provenance
+from ternary_gemv.records.raw import read_processes, read_record, write_record
+from ternary_gemv.records.schema import KernelRecord, Manifest, Setting, Skipped
+from ternary_gemv.sweep import smoke
+from ternary_gemv.sweep.cells import Entrant, tasks_of
+from ternary_gemv.sweep.jobs import SCRIPT, Purpose
+from ternary_gemv.sweep.schedule import Schedule, make_schedule
+from ternary_gemv.sweep.setup import Setup
+from ternary_gemv.verify.matrices import Matrices
+
+VISIBILITY_SECONDS = 90
+VISIBILITY_POLL_SECONDS = 3
+
+
+def write_schedule(
+    records: list[Path],
+    builds: list[Path],
+    packed: list[Path],
+    weights: Path,
+    schedule: Path,
+    purpose: Purpose,
+    entries: dict[str, Kernel],
+    settings: list[Setting],
+    setup: Setup,
+) -> None:
+    found = (read_record(path, KernelRecord) for path in records)
+    entrants = [
+        Entrant(entries[record.kernel], record, timed_binary(build), folder)
+        for record, build, folder in zip(found, builds, packed, strict=True)
+    ]
+    tasks, skipped = tasks_of(entrants, settings, setup.machine, setup.seed)
+    write_record(schedule, make_schedule(setup, purpose, tasks, skipped, Matrices(weights)))
+
+
+def check_budget(schedule: Path, allowed: Path, setup: Setup) -> None:
+    """Copies the schedule to `allowed` if all of it may be submitted."""
+    if problem := setup.scheduler.refusal(read_record(schedule, Schedule).pending(setup.jobs)):
+        raise UserError(problem)
+    write_text(allowed, schedule.read_text(encoding="utf-8"))
+
+
+def print_plan(schedule: Path, setup: Setup) -> None:
+    pending = read_record(schedule, Schedule).pending(setup.jobs)
+    for folder in pending:
+        job = folder.read()
+        print(
+            f"Job {job.name}: {len(job.processes)} cells in {sum(job.processes.values())} "
+            f"processes, of {', '.join(job.kernels)}. They are listed in {folder / SCRIPT}."
+        )
+    total = f"{len(pending)} job{'s' * (len(pending) != 1)} to run. Nothing was submitted."
+    print(*setup.scheduler.describe(pending), total, sep="\n")
+    if problem := setup.scheduler.refusal(pending):
+        print(f"A run would be refused: {problem}")
+
+
+def _finished(schedule: Path, setup: Setup) -> Schedule:
+    """A compute node's files can show on the login node later than its job's marker."""
+    scheduled, deadline = read_record(schedule, Schedule), time.monotonic() + VISIBILITY_SECONDS
+    for folder in scheduled.folders(setup.jobs):
+        setup.scheduler.forget(folder)
+    while late := sum(folder.shortfall() for folder in scheduled.folders(setup.jobs)):
+        if time.monotonic() > deadline:
+            raise UserError(
+                f"{late} samples of finished jobs are not visible in {setup.jobs.raw}/samples. "
+                "Run the same command again once they are; it times any that are still missing."
+            )
+        log.warning("Waiting for %d samples to become visible.", late)
+        time.sleep(VISIBILITY_POLL_SECONDS)
+    return scheduled
+
+
+def judge_smoke(schedule: Path, setup: Setup, builds: list[tuple[str, str]]) -> None:
+    scheduled = _finished(schedule, setup)
+    if not scheduled.jobs:
+        raise UserError("no kernel passed verification, so no smoke job was run")
+    for folder in scheduled.folders(setup.jobs):
+        print(smoke.judge(scheduled, folder, builds))
+
+
+def collect(
+    schedule: Path,
+    records: list[Path],
+    tools: list[Path],
+    receipt: Path,
+    target: str,
+    setup: Setup,
+    descriptions: dict[str, str],
+    skipped: list[Skipped],
+    attempt: str,
+) -> None:
+    scheduled, names = _finished(schedule, setup), []
+    for path in records:
+        record = read_record(path, KernelRecord)
+        record = record.model_copy(update={"description": descriptions[record.kernel]})
+        names.append(f"{value_digest(record.model_dump_json())}.json")
+        write_record(setup.jobs.raw / "kernels" / names[-1], record)
+    keys, failed = {timed.key for timed in scheduled.timed}, setup.jobs.failures()
+    sampled = [process.timed.key for process in read_processes(setup.jobs.raw, keys)]
+    manifest = Manifest(
+        target=target,
+        version=provenance.release(),
+        commit=provenance.commit(setup.builder.toolchain.root),
+        seed=setup.seed,
+        processes=scheduled.processes,
+        machine=setup.machine,
+        model_flags=list(mca.FLAGS) if setup.machine else [],
+        tools={path.stem: path.read_text().strip() for path in tools},
+        kernels=names,
+        timed=scheduled.timed,
+        failed={
+            key: provenance.without_folders(failed[key])
+            for key in sorted(keys & failed.keys())
+            if sampled.count(key) < scheduled.processes
+        },
+        skipped=[
+            Skipped(what=entry.what, reason=provenance.without_folders(entry.reason))
+            for entry in (*skipped, *scheduled.skipped)
+        ],
+    )
+    write_record(setup.jobs.raw / "manifest.json", manifest)
+    write_receipt(receipt, [setup.jobs.raw, schedule, *setup.jobs.failure_files()], attempt)

@@ -1,0 +1,1 @@
+"""Holds a built kernel to NumPy."""

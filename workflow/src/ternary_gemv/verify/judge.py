@@ -1,0 +1,141 @@
+"""Holds a built kernel to the oracle."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal
+
+import numpy as np
+
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import Harness, Reply, Request
+from ternary_gemv.records.schema import A64FX_BITS, Accuracy, Check, Verdict
+from ternary_gemv.verify import oracle
+from ternary_gemv.verify.cases import SEED, Case, standard_cases
+from ternary_gemv.weights.layouts.base import Layout
+from ternary_gemv.weights.packed import pack
+from ternary_gemv.weights.seeded import activations, ternary_matrix
+
+OTHER_LENGTHS = (128, 256, 384, 1024, 2048)
+ACCURACY_SHAPE = Shape(256, 2560)
+
+# Stands for a bound of zero when rows are ranked by how much of their bound they use.
+NO_ROOM = 1e-200
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    request: Request
+    expectation: oracle.Expectation | None
+    """None where the activations must be refused."""
+    rows: Sequence[int] | None = None
+    """The rows' numbers in the whole matrix, where only some are run."""
+
+    def on_edge_tiles(self) -> "Trial":
+        assert self.expectation
+        packed, rows = self.request.packed.edge_tiles()
+        expectation = oracle.Expectation(*(column[rows] for column in self.expectation))
+        request = replace(self.request, packed=packed)
+        return Trial(f"{self.name}, first and last tiles", request, expectation, rows.tolist())
+
+
+def trial_of(kernel: Kernel, layout: Layout, case: Case, guarded_sides: int = 2) -> Trial:
+    packed = pack(layout, case.weights, case.scale)
+    expectation = None
+    if np.isfinite(case.x).all():
+        sums = oracle.row_sums(case.weights, case.x)
+        expectation = oracle.expect(kernel, sums, packed.scale, case.small_integers)
+    return Trial(case.name, Request(packed, case.x, case.threads, guarded_sides), expectation)
+
+
+def judge(trial: Trial, reply: Reply) -> Check:
+    error = bound = 0.0
+    problem = None
+    if trial.expectation is None:
+        problem = None if reply.refused else "prepare accepted an activation that is not finite"
+    elif reply.refused:
+        problem = "prepare refused finite activations"
+    else:
+        wanted, bounds = trial.expectation
+        errors = np.abs(reply.results - wanted)
+        # argmax takes the first NaN, and the comparison below fails on it.
+        nearness = errors / np.maximum(bounds, NO_ROOM)
+        side, row = divmod(int(nearness.argmax()), len(wanted))
+        error, bound = float(errors[side, row]), float(bounds[row])
+        if not error <= bound:
+            problem = (
+                f"row {trial.rows[row] if trial.rows else row}: got {reply.results[side, row]:.9g},"
+                f" wanted {wanted[row]:.9g} within {bound:.3g}"
+            )
+    return Check(
+        case=trial.name,
+        vector_bits=reply.vector_bits,
+        passed=problem is None,
+        error=error,
+        bound=bound,
+        problem=problem,
+    )
+
+
+def run_trials(harness: Harness, trials: Sequence[Trial], vector_bits: int) -> Iterator[Check]:
+    """Stops after a crash or a hang. `vector_bits` labels those, which cannot report theirs."""
+    replies = harness.apply([trial.request for trial in trials])
+    for trial in trials:
+        try:
+            yield judge(trial, next(replies))
+        except KernelError as error:
+            yield Check(
+                case=trial.name,
+                vector_bits=vector_bits,
+                passed=False,
+                error=np.nan,
+                bound=np.nan,
+                problem=str(error),
+            )
+            return
+
+
+def measure_accuracy(harness: Harness, layout: Layout) -> list[Accuracy]:
+    weights = ternary_matrix(ACCURACY_SHAPE, SEED)
+    packed = pack(layout, weights)
+    kinds: tuple[Literal["plain", "outliers"], ...] = ("plain", "outliers")
+    vectors = [activations(ACCURACY_SHAPE.cols, SEED, kind == "outliers") for kind in kinds]
+    replies = harness.apply([Request(packed, x) for x in vectors])
+    found = []
+    for kind, x, reply in zip(kinds, vectors, replies, strict=True):
+        exact = oracle.row_sums(weights, x).exact
+        errors = np.abs(reply.results[0] - exact) / np.sqrt(np.mean(exact**2))
+        rms = float(np.sqrt(np.mean(errors**2)))
+        found.append(Accuracy(activations=kind, rms_error=rms, max_error=float(errors.max())))
+    return found
+
+
+def verify(kernel: Kernel, harness: Harness, further: Iterable[Sequence[Trial]] = ()) -> Verdict:
+    """Runs the standard cases at every vector length, then each batch of `further` trials.
+
+    The first batch with a failure is the last, so a kernel that hangs costs one time limit.
+    """
+    checks: list[Check] = []
+    try:
+        layout = kernel.load_layout()
+        cases = standard_cases(layout.tile_rows)
+        trials = [trial_of(kernel, layout, case) for case in cases]
+        portable = [trial for trial, case in zip(trials, cases, strict=True) if case.every_length]
+        own_bits = A64FX_BITS if harness.qemu else 0
+        batches = chain(
+            [(harness, trials, own_bits)],
+            [(harness.at(bits), portable, bits) for bits in OTHER_LENGTHS if harness.qemu],
+            ((harness, batch, own_bits) for batch in further),
+        )
+        for batch in batches:
+            checks += run_trials(*batch)
+            if failed := next((check for check in checks if not check.passed), None):
+                length = f" at {failed.vector_bits} bits" if failed.vector_bits else ""
+                problem = f"failed case '{failed.case}'{length}: {failed.problem}"
+                return Verdict(checks=checks, problem=problem)
+        return Verdict(checks=checks, accuracy=measure_accuracy(harness, layout))
+    except KernelError as error:
+        return Verdict(checks=checks, problem=str(error))

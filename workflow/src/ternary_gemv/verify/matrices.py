@@ -1,0 +1,66 @@
+"""The sweep's matrices on the disk, with their activations and right products."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import Request
+from ternary_gemv.verify import oracle
+from ternary_gemv.verify.cases import Case
+from ternary_gemv.verify.judge import Trial, trial_of
+from ternary_gemv.weights.layouts.base import Trits
+from ternary_gemv.weights.packed import SUFFIX, read_packed
+from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
+
+PACKER_PROBLEM = "problem.txt"
+"""In a folder of packed files, if their packer failed."""
+
+
+def packed_file(packed: Path, shape: Shape) -> Path:
+    return packed / f"{shape}{SUFFIX}"
+
+
+@dataclass(frozen=True)
+class Matrices:
+    folder: Path
+
+    def make(self, shape: Shape, seed: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        matrix, x = ternary_matrix(shape, seed), activations(shape.cols, seed)
+        np.save(self._file(shape, "npy"), matrix)
+        np.save(self._file(shape, "sums.npy"), oracle.row_sums(matrix, x))
+        x.tofile(self.x_file(shape))
+
+    def _file(self, shape: Shape, suffix: str) -> Path:
+        return self.folder / f"{shape}.{suffix}"
+
+    def matrix(self, shape: Shape) -> Trits:
+        return np.asarray(np.load(self._file(shape, "npy"), mmap_mode="r"))
+
+    def x_file(self, shape: Shape) -> Path:
+        return self._file(shape, "x")
+
+    def expectation(self, kernel: Kernel, shape: Shape) -> oracle.Expectation:
+        sums = oracle.Sums(*np.load(self._file(shape, "sums.npy")))
+        return oracle.expect(kernel, sums, SWEEP_SCALE)
+
+    def trials(self, kernel: Kernel, packed: Path, shapes: list[Shape]) -> Iterator[Trial]:
+        if (packed / PACKER_PROBLEM).exists():
+            raise KernelError((packed / PACKER_PROBLEM).read_text(encoding="utf-8"))
+        for shape in shapes:
+            x = np.fromfile(self.x_file(shape), np.float32)
+            request = Request(read_packed(packed_file(packed, shape)), x)
+            yield Trial(f"sweep {shape}", request, self.expectation(kernel, shape))
+
+
+def checkpoint_trials(kernel: Kernel, folder: Path, seed: int) -> Iterator[Trial]:
+    layout = kernel.load_layout()
+    for stored in map(np.load, sorted(folder.glob("*.npz"))):
+        weights, name, scale = stored["weights"], str(stored["name"]), float(stored["scale"])
+        case = Case(name, weights, activations(weights.shape[1], seed), scale)
+        yield trial_of(kernel, layout, case, guarded_sides=1)

@@ -1,0 +1,1 @@
+"""Ternary matrices: layouts, packed files, seeded ones, checkpoints and the table of models."""

@@ -1,0 +1,115 @@
+"""A checkpoint as a folder of packed weight files and an index."""
+
+import filecmp
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import value_digest, write_text
+from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint
+from ternary_gemv.weights.checkpoints.locate import harmless
+from ternary_gemv.weights.layouts.base import Layout
+from ternary_gemv.weights.packed import SUFFIX, pack, write_packed
+
+INDEX = "index.json"
+INDEX_VERSION = 1
+
+
+class Exported(NamedTuple):
+    origins: Counter[str]
+    payload_bytes: int
+    written: bool
+    """False if the folder held exactly this already."""
+
+
+def export(
+    checkpoint: Checkpoint,
+    layout: Layout,
+    folder: Path,
+    progress: Callable[[list[str]], Iterable[str]] = iter,
+) -> Exported:
+    """Pack into a hidden folder, and show nothing until every tensor has succeeded."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file, and the output must be a folder")
+    folder = folder.resolve()
+    files = file_names(checkpoint.tensors)
+    earlier = _outputs_in(folder)
+    if earlier and earlier != {INDEX, *files.values()}:
+        raise _occupied(folder)
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=nearest) as scratch:
+        # One level down, because a temporary folder itself is private to its owner.
+        staging = Path(scratch, "output")
+
+        def drop_if_repeated(file: str) -> None:
+            if earlier:
+                if not filecmp.cmp(staging / file, folder / file, shallow=False):
+                    raise _occupied(folder)
+                (staging / file).unlink()
+
+        tensors, origins, payload_bytes = {}, Counter[str](), 0
+        for name in progress(list(files)):
+            tensor = checkpoint.load(name)
+            packed = pack(layout, tensor.weights, tensor.scale)
+            write_packed(staging / files[name], packed)
+            drop_if_repeated(files[name])
+            tensors[name] = {
+                "file": files[name],
+                **packed.shape._asdict(),
+                "scale": packed.scale,
+                "origin": tensor.origin,
+            }
+            origins[tensor.origin] += 1
+            payload_bytes += packed.payload.size
+        index = {
+            "format": INDEX_VERSION,
+            "checkpoint": checkpoint.name,
+            "layout": layout.name,
+            "notes": checkpoint.notes,
+            "tensors": tensors,
+            "skipped": checkpoint.skipped,
+        }
+        write_text(staging / INDEX, json.dumps(index, indent=2) + "\n")
+        drop_if_repeated(INDEX)
+        if not earlier:
+            _publish(staging, folder, [*files.values(), INDEX])
+    return Exported(origins, payload_bytes, written=not earlier)
+
+
+def file_names(tensors: Iterable[str]) -> dict[str, str]:
+    """A harmless file name for each tensor, distinct even where letter case does not count."""
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for tensor in tensors:
+        stem = harmless(tensor) or "tensor"
+        while stem.lower() in taken:
+            stem = f"{harmless(tensor) or 'tensor'}-{value_digest(tensor, stem)}"
+        taken.add(stem.lower())
+        names[tensor] = stem + SUFFIX
+    return names
+
+
+def _publish(staging: Path, folder: Path, files: list[str]) -> None:
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        staging.rename(folder)
+        return
+    if _outputs_in(folder):
+        raise _occupied(folder)
+    for file in files:
+        (staging / file).rename(folder / file)
+
+
+def _outputs_in(folder: Path) -> set[str]:
+    return {file.name for pattern in (INDEX, f"*{SUFFIX}") for file in folder.glob(pattern)}
+
+
+def _occupied(folder: Path) -> UserError:
+    return UserError(
+        f"{folder} already holds a different {INDEX} or {SUFFIX} files, and is left as it was. "
+        "Choose another folder, or remove them"
+    )

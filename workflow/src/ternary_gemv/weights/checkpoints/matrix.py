@@ -1,0 +1,25 @@
+"""A .npy matrix of -1, 0 and +1, as a checkpoint with one tensor."""
+
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.weights.checkpoints.checkpoint import Contents, Source, Tensor
+from ternary_gemv.weights.layouts.base import as_ternary, matrix_shape
+
+
+def read_array(path: Path) -> NDArray[Any]:
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except (ValueError, SyntaxError, TokenError) as error:
+        raise UserError(f"{path} is not a whole .npy file of numbers: {error}") from error
+
+
+def read_matrix(file: Path) -> Contents:
+    matrix = read_array(file)
+    source = Source(matrix_shape(matrix), lambda: Tensor(as_ternary(matrix), 1.0, "as stored"))
+    return Contents([file], {file.stem: source})

@@ -1,0 +1,109 @@
+"""Packed weight files. `tgv_packed` in kernels/include/ternary_gemv.h is the same header."""
+
+import struct
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import atomic_path
+from ternary_gemv.base.shapes import Shape, checked_shape
+from ternary_gemv.weights.layouts.base import Bytes, Layout
+
+SUFFIX = ".tgv"
+MAGIC = b"TGVPACK\0"
+VERSION = 1
+HEADER = struct.Struct("<8sIIQQQQfI200s")
+
+
+@dataclass(frozen=True)
+class Packed:
+    layout: str
+    shape: Shape
+    tile_rows: int
+    tile_bytes: int
+    scale: float
+    payload: Bytes
+
+    def checked_for(self, layout: Layout) -> "Packed":
+        """Itself, if it is a ternary matrix in `layout`."""
+        if self.layout != layout.name:
+            raise UserError(f"the file's layout is {self.layout!r}; the kernel reads {layout.name}")
+        expected = (layout.tile_rows, layout.payload_bytes(self.shape))
+        if (self.tile_rows, self.payload.size) != expected:
+            raise UserError(
+                f"the file's tiles are not those of a {self.shape} {layout.name} matrix"
+            )
+        if layout.unpack_tiles:
+            layout.unpack(self.payload, self.shape)
+        return self
+
+    def edge_tiles(self) -> tuple["Packed", NDArray[np.intp]]:
+        """The matrix cut down to its first and last tiles, and the rows that those hold."""
+        rows = np.arange(self.shape.rows)
+        last = (self.shape.rows - 1) // self.tile_rows
+        if last < 2:
+            return self, rows
+        rows = np.concatenate([rows[: self.tile_rows], rows[last * self.tile_rows :]])
+        payload = np.concatenate(
+            [self.payload[: self.tile_bytes], self.payload[last * self.tile_bytes :]]
+        )
+        return replace(self, shape=Shape(len(rows), self.shape.cols), payload=payload), rows
+
+
+def pack(layout: Layout, matrix: NDArray[np.generic], scale: float = 1.0) -> Packed:
+    payload = layout.pack(matrix)
+    shape = Shape(*matrix.shape)
+    tile_bytes = layout.tile_bytes(min(layout.tile_rows, shape.rows), shape.cols)
+    return Packed(layout.name, shape, layout.tile_rows, tile_bytes, checked_scale(scale), payload)
+
+
+def checked_scale(scale: float) -> float:
+    """`scale` rounded to the float32 that a kernel receives."""
+    limits = np.finfo(np.float32)
+    if scale != 0 and not float(limits.tiny) <= abs(scale) <= float(limits.max):
+        raise UserError(f"the scale {scale} is outside the range of float32")
+    return float(np.float32(scale))
+
+
+def write_packed(path: Path, packed: Packed) -> None:
+    header = HEADER.pack(
+        MAGIC,
+        VERSION,
+        packed.tile_rows,
+        *packed.shape,
+        packed.tile_bytes,
+        packed.payload.size,
+        packed.scale,
+        zlib.crc32(packed.payload.data),
+        packed.layout.encode(),
+    )
+    with atomic_path(path) as scratch, scratch.open("wb") as stream:
+        stream.write(header)
+        stream.write(packed.payload.data)
+
+
+def read_packed(path: Path) -> Packed:
+    with path.open("rb") as stream:
+        header = stream.read(HEADER.size)
+        if len(header) < HEADER.size or not header.startswith(MAGIC):
+            raise UserError(f"{path} is not a packed weight file")
+        _, version, tile_rows, rows, cols, tile_bytes, size, scale, crc, name = HEADER.unpack(
+            header
+        )
+        if version != VERSION:
+            raise UserError(f"{path} has format version {version}; this release reads {VERSION}")
+        stored = path.stat().st_size - HEADER.size
+        if stored != size:
+            raise UserError(f"{path} holds {stored} bytes of weights, but its header says {size}")
+        payload = np.fromfile(stream, np.uint8)
+    if not (tile_rows and tile_bytes) or -(-size // tile_bytes) != -(-rows // tile_rows):
+        raise UserError(f"{path} is damaged: its tiles do not add up to its rows")
+    if zlib.crc32(payload.data) != crc:
+        raise UserError(f"{path} is damaged: its checksum does not match")
+    layout = name.rstrip(b"\0").decode(errors="replace")
+    shape = checked_shape(rows, cols)
+    return Packed(layout, shape, tile_rows, tile_bytes, checked_scale(scale), payload)
