@@ -5,13 +5,14 @@ from itertools import product
 
 import pandas as pd
 
+from ternary_gemv.api.context import Context
 from ternary_gemv.base.shapes import parse_shape
-from ternary_gemv.cli.context import Context
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.experiment.workloads import single, token_pass
 from ternary_gemv.records.schema import Setting
 
 MODEL = "bitnet-b1.58-2b-4t"
+LARGER_MODEL = "llama3-8b-1.58"
 LARGE = "28672x4096"
 # Published shapes with tails, primes, and the smallest sizes with the worst leftover tiles.
 AWKWARD = "3200x8640 2048x5460 640x2560 1009x2003 4099x1031 769x12289 513x1025 541x1025 577x1039"
@@ -23,9 +24,10 @@ def figures(name: str, compiler: str) -> dict[str, object]:
     own = list(map(single, decoder.products.values()))
     awkward = [single(parse_shape(shape)) for shape in AWKWARD.split()]
     works = [*own, *awkward, single(parse_shape(LARGE)), token_pass(decoder)]
+    works.append(token_pass(context.workspace.models()[LARGER_MODEL]))
     cells = [Setting("modelled", work, 48, "cold").cell(name, compiler) for work in works]
     with context.built(context.kernel(name), compiler) as harness:
-        *single_core, large, whole = model_cells(
+        *single_core, large, whole, larger = model_cells(
             context.workspace.machine(), context.kernel(name), harness, context.tools, cells
         ).cells
     per_cycle = [entry.weights_per_cycle for entry in single_core]
@@ -38,6 +40,9 @@ def figures(name: str, compiler: str) -> dict[str, object]:
         f"G weights/s, {LARGE}": large.cell.workload.weights / large.seconds / 1e9,
         "% of memory limit": 100 * large.bytes / large.seconds / large.limit_bytes_per_s,
         "token passes/s": 1 / whole.seconds,
+        "low end": 1 / (whole.slowest_seconds or whole.seconds),
+        f"passes/s, {LARGER_MODEL}": 1 / larger.seconds,
+        "its low end": 1 / (larger.slowest_seconds or larger.seconds),
     }
 
 

@@ -107,13 +107,27 @@ TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
         {&a0, &b0, &c0}, {&a1, &b1, &c1}, {&a2, &b2, &c2}, {&a3, &b3, &c3}, {&a4, &b4, &c4}};
     tgv_cursor at = tgv_first_step(pass);
     turn(pass, sums, q, at, NEWEST);
+    tgv_advance(pass, &at);
+    /* One vector a step would wait for its own sums, so every other step borrows the next's. */
     TGV_KEEP_ROLLED
-    for (tgv_advance(pass, &at); tgv_within(pass, at); tgv_advance(pass, &at)) {
+    for (size_t pairs = pass->vectors == 1 ? (pass->steps - 1) / 2 : 0; pairs; pairs--) {
+        turn(pass, sums, q, at, NEWEST | MIDDLE | OLDEST);
+        tgv_advance(pass, &at);
+        turn(pass, sums + 1, q, at, NEWEST | MIDDLE | OLDEST);
+        tgv_advance(pass, &at);
+    }
+    TGV_KEEP_ROLLED
+    for (; tgv_within(pass, at); tgv_advance(pass, &at)) {
         turn(pass, sums, q, at, NEWEST | MIDDLE | OLDEST);
     }
     turn(pass, sums, q, at, MIDDLE | OLDEST);
     at.x += TGV_STEP_COLS;
     turn(pass, sums, q, at, OLDEST);
+    TGV_UNROLL
+    for (size_t field = 0; field < FIELDS && pass->vectors == 1; field++) {
+        svuint32_t *sum = tgv_sum(sums, 0, field, 0);
+        *sum = svadd_x(svptrue_b32(), *sum, *tgv_sum(sums, 0, field, 1));
+    }
 }
 
 /* A field holds weight + 1, or + 2 in field 0, and an activation is q + 128. */

@@ -2,17 +2,24 @@
 # [M] Fujitsu, A64FX Microarchitecture Manual 1.8.1, github.com/fujitsu/A64FX
 # [S] lighttransport/Strata, tools/sim/data/measured_a64fx_kernels.json at 483ba9e4
 # [G] lighttransport/gemm, a64fx/dequant-pipe/RESULTS.md at d9669819, and its other A64FX notes
+# [Q] lighttransport/gemm, the notes and source of the a64fx/llm/q38d engine, at b2ddddc4
+# [R] this project's kernels in RIKEN's simulator, github.com/RIKEN-RCCS/riken_simulator
+# [P] Fujitsu's processor programming guide for Fugaku
 # [U] RIKEN, Fugaku user guide 1.52
 name: A64FX
 clock_hz: 2.0e+9                     # [U] normal mode, at which [S] and [G] measured
 groups: 4                            # [M] core memory groups (CMGs)
 cores_per_group: 12                  # [M]
 l1_bytes: 65536                      # [M]
-l2_bytes_per_group: 8388608          # [M]
+l2_bytes_per_group: 7340032          # [M] 8 MiB, less the assistant cores' 1 MiB in CMGs 0 and 1 [P]
 memory_bytes: 24696061952            # [U] about 23 GiB is safely usable
 l1_bytes_per_cycle_core: 128         # [M] two 64-byte loads
 l2_bytes_per_cycle_core: 64          # [M] peak
 l2_bytes_per_cycle_group: 512        # [M] peak
 memory_bytes_per_s_core: 47.0e+9     # [G] measured, with four cores reading
 memory_bytes_per_s_group: 228.75e+9  # [S] measured: 915 GB/s a node
-barrier_seconds: 2.5e-6              # [G] measured 2.5 to 4 us for a 48-thread counter barrier
+barrier_seconds: 2.5e-6              # [Q] measured for 48 threads with counters; 4.0 us on a slow node
+exchange_seconds: 1.0e-6             # assumed: reading other threads' fresh output
+stream_start_seconds: 0.6e-6         # [R] simulated, from memory
+prefetched_start_seconds: 0.2e-6     # [R] simulated, after a prefetch
+engine_seconds_a_product: 10.0e-6    # [Q] measured: all fixed costs in a real engine, for the low end

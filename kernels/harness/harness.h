@@ -1,119 +1,98 @@
-/* The harness owns files, memory, threads and clocks. The pipeline links it with one kernel. */
+/* The harness checks and times the library. The pipeline links it with one kernel. */
 #ifndef TGV_HARNESS_H
 #define TGV_HARNESS_H
 
-#include <sched.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <sysexits.h>
 
-#include "ternary_gemv.h"
-
-/* The A64FX's cache line, and a multiple of everyone else's. */
-#define LINE_BYTES 256
-#define MAX_THREADS CPU_SETSIZE
+#include "../runtime/runtime.h"
 
 /* The linker points this name at the kernel under test. */
 extern const tgv_kernel tgv_under_test;
 
-static inline size_t round_up(size_t value, size_t multiple) {
-    return (value + multiple - 1) / multiple * multiple;
-}
+/* The model keeps the instructions that run between two calls of this. */
+void tgv_trace_mark(void);
 
-/* files.c */
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* process.c. EX_SOFTWARE blames the kernel; EX_OSERR is a lack of memory, and EX_IOERR any other
+ * trouble of the system's. */
+_Noreturn void fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void require(tgv_status status, const char *what);
+void allow_seconds(size_t seconds);
 void *allocate_lines(size_t bytes);
-size_t parse_count(const char *text, size_t most);
+size_t parse_count(const char *text, size_t least, size_t most);
+tgv_settings parse_settings(char **arguments);
+tgv_team *start_team(tgv_settings settings);
 void *read_exactly(const char *path, size_t bytes);
 tgv_packed *read_packed(const char *path);
-bool read_line(const char *path, const char *text, char *line, int capacity);
 FILE *begin_output(const char *path);
 void finish_output(FILE *stream, const char *path);
 
-/* placement.c. A group is a CMG on the A64FX and a NUMA node elsewhere. */
-typedef struct {
-    int threads, groups;
-    bool oversubscribed;
-    int cpu[MAX_THREADS], group[MAX_THREADS];
-    int first_thread[MAX_THREADS + 1]; /* of each group, then `threads` */
-} placement;
+/* layer.c. A workload's layer, as build/layer.py describes it in a file. */
+#define MAX_PRODUCTS 4
+#define NAME_BYTES 256
 
 typedef struct {
-    size_t first_row, rows, offset, bytes;
-} share;
-
-cpu_set_t parse_cpu_list(const char *text);
-void place_threads(placement *place, const char *node_dir, const cpu_set_t *allowed, int threads);
-void place_threads_here(placement *place, int threads);
-size_t first_tile(const placement *place, int thread, size_t tiles);
-share share_of(const placement *place, int thread, const tgv_packed *packed);
-
-/* team.c */
-typedef struct {
-    _Alignas(LINE_BYTES) atomic_uint round;
-} signal_line;
-
-typedef struct team team;
+    char name[NAME_BYTES]; /* of its files NAME.x and NAME.expected */
+    tgv_combination combination;
+    size_t count;
+    const tgv_packed **matrices;
+} source;
 
 typedef struct {
-    _Alignas(LINE_BYTES) team *team;
-    int thread;
-    unsigned round;
-} member;
+    char name[NAME_BYTES];   /* of a chain's files */
+    size_t count, head_size; /* which is 0 unless the products form a chain */
+    source products[MAX_PRODUCTS];
+} layer;
 
-struct team {
-    placement place;
-    bool pin;
-    void (*work)(member *self);
-    void *job;
-    signal_line *arrived, *gathered, *released;
-    atomic_int strays; /* threads that ended on another CPU than their own */
-};
-
-void run_team(team *crew);
-void barrier(member *self);
-
-/* arena.c */
-typedef struct {
-    char *start;
-    size_t bytes;
-    const char *pages;
-} arena;
-
-arena allocate_arena(size_t bytes);
-double huge_page_share(const arena *arenas, int count);
+layer read_layer(const char *path, tgv_packed *(*read)(const char *path));
+void *read_named(const char *name, const char *suffix, size_t bytes);
+tgv_step *load_steps(tgv_team *team, const layer *each, size_t layers);
+size_t chain_floats(const tgv_step steps[]);
+void chain_steps(tgv_step steps[], size_t layers, size_t head_size, const float *start);
 
 /* timing.c */
 #define MAX_SAMPLES 9
 
-typedef void (*timed_step)(member *self, size_t repetitions);
-
 typedef struct {
     size_t repetitions;
     int count;
-    bool done;
     double seconds[MAX_SAMPLES]; /* of one repetition */
 } timing;
 
-void time_step(member *self, timed_step step, double sample_seconds, timing *result);
-double median_seconds(const timing *result);
+timing time_calls(void (*call)(tgv_team *team, void *job, size_t repetitions), tgv_team *team,
+                  void *job, double sample_seconds);
+timing time_work(tgv_work *work, tgv_team *team, void *job, double sample_seconds);
+double median_seconds(timing result);
+
+/* roof.c. A thread's bytes in the order of their use, of which a pass reads the next `a_pass`. */
+typedef struct {
+    _Alignas(LINE_BYTES) tgv_buffer *spans;
+    size_t count, a_pass, next;
+} ring;
+
+timing time_loads(tgv_team *team, ring rings[], int group, double sample_seconds);
+void time_groups(tgv_team *team, ring rings[], double sample_seconds, double bytes_per_s[]);
+
+/* pages.c. What the system really gave the arenas. */
+double huge_page_share(const tgv_team *team);
+double remote_share(tgv_team *team);
 
 /* machine.c */
 typedef struct {
-    timing barrier, cycles;
-    arena arenas[MAX_THREADS];
+    bool pinned;
+    double clock_hz, barrier_seconds, remote_share, group_bytes_per_s[MAX_THREADS];
 } machine_facts;
 
 int vector_bits(void);
 bool is_emulated(void);
-void time_machine(member *self, double sample_seconds, machine_facts *facts);
-double clock_hz(const machine_facts *facts);
-bool is_pinned(team *crew);
-void print_machine(FILE *stream, team *crew, const machine_facts *facts);
+void examine_machine(tgv_team *team, double sample_seconds, machine_facts *facts);
+void print_machine(FILE *stream, const tgv_team *team, const machine_facts *facts);
 void print_integers(FILE *stream, const char *key, const int *values, int count);
+void print_numbers(FILE *stream, const char *key, const double *values, int count);
 
 /* The commands; main.c lists their arguments. */
-int apply_command(int count, char **arguments);
+int guard_command(int count, char **arguments);
+int multiply_command(int count, char **arguments);
 int time_command(int count, char **arguments);
 int probe_command(int count, char **arguments);
 int place_command(int count, char **arguments);

@@ -8,7 +8,7 @@
 #include <arm_sve.h>
 #endif
 
-#define RAW_FORMAT_VERSION 1
+#define RAW_FORMAT_VERSION 2
 #define A64FX_ID 0x46000010
 #define A64FX_FMA_LATENCY 9
 #define CHAIN_LENGTH 64
@@ -30,7 +30,7 @@ bool is_emulated(void) {
     const char *own = "cpu:type:x86";
 #endif
     char line[64];
-    return read_line("/sys/devices/system/cpu/modalias", "cpu:type:", line, sizeof line) &&
+    return tgv_read_line("/sys/devices/system/cpu/modalias", "cpu:type:", line, sizeof line) &&
            !strstr(line, own);
 }
 
@@ -51,24 +51,26 @@ static void print_cpu_name(FILE *stream) {
             cpu_id() == A64FX_ID ? "Fujitsu A64FX" : "Arm", cpu_id() >> 24, cpu_id() >> 4 & 0xfff);
 #else
     char line[256], name[128] = "unknown";
-    if (read_line("/proc/cpuinfo", "model name", line, sizeof line)) {
+    if (tgv_read_line("/proc/cpuinfo", "model name", line, sizeof line)) {
         sscanf(line, "model name : %127[^\"\\]", name);
     }
     fputs(name, stream);
 #endif
 }
 
-static void repeat_barrier(member *self, size_t repetitions) {
-    while (repetitions--) {
-        barrier(self);
+static void repeat_barrier(tgv_member *self, const void *job, size_t repetitions) {
+    (void)job;
+    for (tgv_arrive(self); --repetitions; tgv_arrive(self)) {
+        tgv_await(self);
     }
 }
 
 /* A dependent register add takes one cycle. Newer cores fold adds of a constant, so hide it. */
-static void repeat_add_chain(member *self, size_t repetitions) {
+static void repeat_add_chain(tgv_team *team, void *job, size_t repetitions) {
+    (void)team, (void)job;
     size_t sum = 0, step = 1;
     __asm__("" : "+r"(step));
-    while (self->thread == 0 && repetitions--) {
+    while (repetitions--) {
 #pragma GCC unroll 64
         for (int i = 0; i < CHAIN_LENGTH; i++) {
             sum += step;
@@ -79,9 +81,10 @@ static void repeat_add_chain(member *self, size_t repetitions) {
 
 /* On the A64FX an integer result takes longer to reach some pipes than others, so its clock
  * comes from the fixed latency of a multiply-add. */
-static void repeat_fma_chain(member *self, size_t repetitions) {
+static void repeat_fma_chain(tgv_team *team, void *job, size_t repetitions) {
+    (void)team, (void)job;
     double sum = 1, factor = 1e-9;
-    while (self->thread == 0 && repetitions--) {
+    while (repetitions--) {
 #pragma GCC unroll 64
         for (int i = 0; i < CHAIN_LENGTH; i++) {
 #ifdef __aarch64__
@@ -92,21 +95,34 @@ static void repeat_fma_chain(member *self, size_t repetitions) {
     (void)sum, (void)factor;
 }
 
-void time_machine(member *self, double sample_seconds, machine_facts *facts) {
-    if (self->team->place.threads > 1) {
-        time_step(self, repeat_barrier, sample_seconds, &facts->barrier);
+static void check_seat(tgv_member *self, const void *job, size_t unused) {
+    (void)job, (void)unused;
+    tgv_report(self,
+               sched_getcpu() == self->team->place.cpu[self->thread] ? TGV_OK : TGV_NO_THREAD);
+    tgv_arrive(self);
+}
+
+/* All facts but the groups' bandwidths, which need something cold to read. */
+void examine_machine(tgv_team *team, double sample_seconds, machine_facts *facts) {
+    if (team->place.threads > 1) {
+        facts->barrier_seconds =
+            median_seconds(time_work(repeat_barrier, team, NULL, sample_seconds));
     }
-    const timed_step chain = cpu_id() == A64FX_ID ? repeat_fma_chain : repeat_add_chain;
-    time_step(self, chain, sample_seconds, &facts->cycles);
+    const bool a64fx = cpu_id() == A64FX_ID;
+    const timing chain =
+        time_calls(a64fx ? repeat_fma_chain : repeat_add_chain, team, NULL, sample_seconds);
+    facts->clock_hz = (a64fx ? A64FX_FMA_LATENCY : 1) * CHAIN_LENGTH / median_seconds(chain);
+    facts->pinned =
+        !team->place.oversubscribed && tgv_dispatch(team, check_seat, NULL, 1) == TGV_OK;
+    facts->remote_share = remote_share(team);
 }
 
-double clock_hz(const machine_facts *facts) {
-    const int latency = cpu_id() == A64FX_ID ? A64FX_FMA_LATENCY : 1;
-    return latency * CHAIN_LENGTH / median_seconds(&facts->cycles);
-}
-
-bool is_pinned(team *crew) {
-    return !crew->place.oversubscribed && atomic_load(&crew->strays) == 0;
+void print_numbers(FILE *stream, const char *key, const double *values, int count) {
+    fprintf(stream, "\"%s\": [", key);
+    for (int i = 0; i < count; i++) {
+        fprintf(stream, "%s%.6e", i ? "," : "", values[i]);
+    }
+    fprintf(stream, "], ");
 }
 
 void print_integers(FILE *stream, const char *key, const int *values, int count) {
@@ -118,17 +134,18 @@ void print_integers(FILE *stream, const char *key, const int *values, int count)
 }
 
 /* Opens a JSON object with the fields of `Team` in records/schema.py. */
-void print_machine(FILE *stream, team *crew, const machine_facts *facts) {
-    const int threads = crew->place.threads;
+void print_machine(FILE *stream, const tgv_team *team, const machine_facts *facts) {
+    const int threads = team->place.threads;
     fprintf(stream, "{\"format\": %d, \"cpu\": \"", RAW_FORMAT_VERSION);
     print_cpu_name(stream);
     fprintf(stream, "\", \"emulated\": %s, \"vector_bits\": %d, ", is_emulated() ? "true" : "false",
             vector_bits());
-    print_integers(stream, "cpus", crew->place.cpu, threads);
-    print_integers(stream, "groups", crew->place.group, threads);
+    print_integers(stream, "cpus", team->place.cpu, threads);
+    print_integers(stream, "groups", team->place.group, threads);
+    print_numbers(stream, "group_bytes_per_s", facts->group_bytes_per_s, team->place.groups);
     fprintf(stream, "\"pinned\": %s, \"pages\": \"%s\", \"huge_page_share\": %.3f, ",
-            is_pinned(crew) ? "true" : "false", facts->arenas[0].pages,
-            huge_page_share(facts->arenas, threads));
-    fprintf(stream, "\"clock_hz\": %.6e, \"barrier_seconds\": %.6e, ", clock_hz(facts),
-            threads > 1 ? median_seconds(&facts->barrier) : 0);
+            facts->pinned ? "true" : "false", team->members[0].arena.last->pages,
+            huge_page_share(team));
+    fprintf(stream, "\"remote_share\": %.3f, \"clock_hz\": %.6e, \"barrier_seconds\": %.6e, ",
+            facts->remote_share, facts->clock_hz, facts->barrier_seconds);
 }

@@ -1,15 +1,19 @@
 #include "harness.h"
 
+#define TEAM "THREADS BARRIER PREFETCH_BYTES"
+
 static const struct {
     const char *name, *usage;
     int fixed, repeated;
     int (*run)(int count, char **arguments);
 } commands[] = {
-    {"apply", "SECONDS_EACH (WEIGHTS X OUTPUT THREADS GUARDED_SIDES)...", 1, 5, apply_command},
-    {"time", "OUTPUT SECONDS SAMPLE_US THREADS LAYERS COPIES (WEIGHTS X EXPECTED STACK)...", 6, 4,
-     time_command},
-    {"probe", "OUTPUT SECONDS SAMPLE_US THREADS BASIS", 5, 0, probe_command},
-    {"place", "NODE_DIR CPU_LIST THREADS TILES...", 3, 1, place_command},
+    {"guard", "SECONDS_EACH (WEIGHTS X OUTPUT THREADS GUARDED_SIDES)...", 1, 5, guard_command},
+    {"multiply", "OUTPUT SECONDS " TEAM " LAYER LAYERS", 7, 0, multiply_command},
+    {"time", "OUTPUT SECONDS SAMPLE_US " TEAM " LAYER LAYERS COPIES", 9, 0, time_command},
+    {"probe",
+     "OUTPUT SECONDS SAMPLE_US THREADS BASIS LEAST_HZ MOST_HZ LEAST_BYTES_PER_S MOST_REMOTE", 9, 0,
+     probe_command},
+    {"place", "NODE_DIR CPU_LIST (THREADS LAYER)...", 2, 2, place_command},
 };
 
 int main(int argc, char **argv) {
@@ -24,5 +28,5 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < known; i++) {
         fprintf(stderr, "usage: %s %s %s\n", argv[0], commands[i].name, commands[i].usage);
     }
-    return 2;
+    return EX_USAGE;
 }

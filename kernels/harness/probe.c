@@ -1,17 +1,12 @@
 /* Checks an A64FX node before time is spent on it. */
 #include "harness.h"
 
-#include <unistd.h>
+#include <stdlib.h>
 
 #define FMA_CHAINS 24 /* two pipes of latency 9 need 18 */
 #define BOTH_PIPES 1.5
-#define PROBE_ARENA_BYTES (3 << 20)
-
-typedef struct {
-    double sample_seconds;
-    machine_facts facts;
-    timing fma;
-} probe;
+/* Twelve of these are nine times a CMG's L2. */
+#define PROBE_BYTES (6 << 20)
 
 #ifdef __ARM_FEATURE_SVE
 /* In assembly, so that no compiler merges the chains. The sums stay zero, never subnormal. */
@@ -19,10 +14,8 @@ typedef struct {
     ".irp n,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" instruction         \
     "\n.endr\n"
 
-static void repeat_fma(member *self, size_t repetitions) {
-    if (self->thread != 0) {
-        return;
-    }
+static void repeat_fma(tgv_team *team, void *job, size_t repetitions) {
+    (void)team, (void)job;
     // clang-format off
     __asm__ volatile("ptrue p0.s\n mov z8.s, #0\n"
                      EACH_CHAIN("mov z\\n\\().s, #0")
@@ -38,41 +31,59 @@ static void repeat_fma(member *self, size_t repetitions) {
 }
 #endif
 
-static void probe_member(member *self) {
-    probe *job = self->team->job;
-    arena own = job->facts.arenas[self->thread] = allocate_arena(PROBE_ARENA_BYTES);
-    memset(own.start, 1, own.bytes);
-    time_machine(self, job->sample_seconds, &job->facts);
-#ifdef __ARM_FEATURE_SVE
-    time_step(self, repeat_fma, job->sample_seconds, &job->fma);
-#endif
+static ring rings[MAX_THREADS];
+
+static void fill(tgv_member *self, const void *job, size_t bytes) {
+    (void)job;
+    void *start = tgv_allocate(&self->arena, bytes);
+    require(start ? TGV_OK : TGV_NO_MEMORY, "the probe");
+    self->sums = (tgv_buffer){memset(start, 1, bytes), bytes};
+    rings[self->thread] = (ring){.spans = &self->sums, .count = 1, .a_pass = 1};
+    tgv_arrive(self);
 }
 
-/* Exits with 1 where timings would mislead. Small pages or another clock are only recorded:
- * a user may be unable to change them. */
+/* Exits with 1 where timings would mislead; records/health.py gives the limits. Small pages are
+ * only recorded, as a user may be unable to change them. */
 int probe_command(int count, char **arguments) {
     (void)count;
-    static probe job;
-    static team crew = {.pin = true, .work = probe_member, .job = &job};
-    alarm(parse_count(arguments[1], 1 << 20));
-    job.sample_seconds = 1e-6 * parse_count(arguments[2], 1 << 20);
-    place_threads_here(&crew.place, parse_count(arguments[3], MAX_THREADS));
-    run_team(&crew);
-
-    const double fma_per_cycle =
-        job.fma.count ? FMA_CHAINS / median_seconds(&job.fma) / clock_hz(&job.facts) : 0;
+    static machine_facts facts;
+    const double sample_seconds = 1e-6 * parse_count(arguments[2], 1, 1 << 20);
     const bool real = strcmp(arguments[4], "measured") == 0 && !is_emulated();
+    allow_seconds(parse_count(arguments[1], 1, 1 << 20));
+    tgv_team *team = start_team(parse_settings((char *[]){arguments[3], "-", "-"}));
+    tgv_dispatch(team, fill, NULL, real ? PROBE_BYTES : LINE_BYTES);
+    time_groups(team, rings, sample_seconds, facts.group_bytes_per_s);
+    examine_machine(team, sample_seconds, &facts);
+    double fma_per_cycle = 0;
+#ifdef __ARM_FEATURE_SVE
+    fma_per_cycle = FMA_CHAINS /
+                    median_seconds(time_calls(repeat_fma, team, NULL, sample_seconds)) /
+                    facts.clock_hz;
+#endif
+    allow_seconds(0);
+
+    bool is_slow = false;
+    for (int group = 0; group < team->place.groups; group++) {
+        const double rate = facts.group_bytes_per_s[group];
+        is_slow |= rate > 0 && rate < atof(arguments[7]);
+    }
+    const bool has_clock =
+        facts.clock_hz >= atof(arguments[5]) && facts.clock_hz <= atof(arguments[6]);
     const struct {
         bool holds;
         const char *otherwise;
     } checks[] = {
         {vector_bits() == 512, "the vector length is not 512 bits"},
         {!real || fma_per_cycle > BOTH_PIPES, "only one vector pipe is on: ask for eco_state=0"},
-        {!real || is_pinned(&crew), "the threads did not each get a core of their own"},
+        {!real || facts.pinned, "the threads did not each get a core of their own"},
+        {!real || has_clock, "its clock is far from the machine file's clock_hz"},
+        {!real || !is_slow, "a CMG reads far below the machine file's memory_bytes_per_s_group"},
+        {!real || facts.remote_share <= atof(arguments[8]),
+         "memory lies in another CMG than its thread"},
     };
 
     FILE *stream = begin_output(arguments[0]);
-    print_machine(stream, &crew, &job.facts);
+    print_machine(stream, team, &facts);
     fprintf(stream, "\"fma_per_cycle\": %.4g, \"problems\": [", fma_per_cycle);
     int problems = 0;
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
@@ -83,5 +94,9 @@ int probe_command(int count, char **arguments) {
     }
     fprintf(stream, "]}\n");
     finish_output(stream, arguments[0]);
+    if (problems) {
+        fprintf(stderr, "%s has what was found. Another run may get another node.\n", arguments[0]);
+    }
+    tgv_team_destroy(team);
     return problems > 0;
 }

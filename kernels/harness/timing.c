@@ -1,13 +1,14 @@
-/* Times a step that the whole team runs, with repetitions fitted to the timer. */
+/* Times what the whole team does, with repetitions fitted to the timer. */
 #include "harness.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
 #define TICKS_PER_SAMPLE 1000
 #define MOST_GROWTH 64
 
-/* A slow step gets fewer samples: no more are begun after this many sample lengths. */
+/* A slow call gets fewer samples: no more are begun after this many sample lengths. */
 #define BUDGET_IN_SAMPLES 40
 
 static double in_seconds(struct timespec time) {
@@ -20,13 +21,14 @@ static double now(void) {
     return in_seconds(time);
 }
 
-/* A run that is too short to trust becomes warm-up, and so do the samples before it. */
-static void record(timing *result, double elapsed, double wanted) {
+/* A run that is too short to trust becomes warm-up, and so do the samples before it. True at
+ * the end of the series. */
+static bool record(timing *result, double elapsed, double wanted) {
     if (elapsed < wanted / 2) {
         double growth = elapsed * MOST_GROWTH > wanted ? wanted / elapsed : MOST_GROWTH;
         result->repetitions *= growth;
         result->count = 0;
-        return;
+        return false;
     }
     result->seconds[result->count++] = elapsed / result->repetitions;
     double spent = 0;
@@ -34,28 +36,37 @@ static void record(timing *result, double elapsed, double wanted) {
         spent += result->seconds[i] * result->repetitions;
     }
     /* One long run may be a hiccup, so the budget ends the series only from the second. */
-    result->done =
-        result->count == MAX_SAMPLES || (result->count > 1 && spent > BUDGET_IN_SAMPLES * wanted);
+    return result->count == MAX_SAMPLES ||
+           (result->count > 1 && spent > BUDGET_IN_SAMPLES * wanted);
 }
 
-/* Every member calls this. Thread 0 holds the clock, and the barriers publish its decisions. */
-void time_step(member *self, timed_step step, double sample_seconds, timing *result) {
+/* A call returns once every thread has finished. */
+timing time_calls(void (*call)(tgv_team *team, void *job, size_t repetitions), tgv_team *team,
+                  void *job, double sample_seconds) {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC, &tick);
-    const double least = TICKS_PER_SAMPLE * in_seconds(tick);
-    if (self->thread == 0) {
-        *result = (timing){.repetitions = 1};
+    const double wanted = fmax(sample_seconds, TICKS_PER_SAMPLE * in_seconds(tick));
+    timing result = {.repetitions = 1};
+    for (bool done = false; !done;) {
+        const double start = now();
+        call(team, job, result.repetitions);
+        done = record(&result, now() - start, wanted);
     }
-    for (barrier(self); !result->done; barrier(self)) {
-        const size_t repetitions = result->repetitions;
-        const double start = self->thread == 0 ? now() : 0;
-        barrier(self);
-        step(self, repetitions);
-        barrier(self);
-        if (self->thread == 0) {
-            record(result, now() - start, sample_seconds > least ? sample_seconds : least);
-        }
-    }
+    return result;
+}
+
+typedef struct {
+    tgv_work *work;
+    void *job;
+} teamwork;
+
+static void dispatch(tgv_team *team, void *job, size_t repetitions) {
+    const teamwork *given = job;
+    tgv_dispatch(team, given->work, given->job, repetitions);
+}
+
+timing time_work(tgv_work *work, tgv_team *team, void *job, double sample_seconds) {
+    return time_calls(dispatch, team, &(teamwork){work, job}, sample_seconds);
 }
 
 static int ascending(const void *left, const void *right) {
@@ -63,8 +74,7 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-double median_seconds(const timing *result) {
-    timing sorted = *result;
+double median_seconds(timing sorted) {
     qsort(sorted.seconds, sorted.count, sizeof *sorted.seconds, ascending);
     return (sorted.seconds[(sorted.count - 1) / 2] + sorted.seconds[sorted.count / 2]) / 2;
 }

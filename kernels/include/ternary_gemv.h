@@ -1,7 +1,8 @@
 /* The public interface: y = scale * W x for a packed matrix W of -1, 0 and +1.
  *
  * A kernel allocates nothing, holds no state, starts no threads, and touches no byte outside the
- * buffers that it is given. Rows and columns run from 1 to TGV_MAX_DIMENSION. */
+ * buffers that it is given. A team, at the end of this file, runs kernels on many cores.
+ * Rows and columns run from 1 to TGV_MAX_DIMENSION. */
 #ifndef TERNARY_GEMV_H
 #define TERNARY_GEMV_H
 
@@ -15,7 +16,17 @@ extern "C" {
 
 #define TGV_MAX_DIMENSION 1048576
 
-typedef enum { TGV_OK = 0, TGV_NOT_FINITE = 1 } tgv_status;
+typedef enum {
+    TGV_OK = 0,
+    TGV_NOT_FINITE = 1, /* the only failure of a kernel itself */
+    TGV_OVERFLOW,
+    TGV_BAD_ARGUMENT,
+    TGV_CANNOT_READ, /* errno says why */
+    TGV_BAD_FILE,
+    TGV_WRONG_LAYOUT,
+    TGV_NO_MEMORY,
+    TGV_NO_THREAD
+} tgv_status;
 
 typedef struct {
     /* The name of the layout that `run` reads, as a packed file states it. */
@@ -38,7 +49,7 @@ extern const tgv_kernel tgv_scalar, tgv_sve_fma, tgv_sve_addsub, tgv_sve_fma_blo
     tgv_dense_int8;
 
 #define TGV_PACKED_MAGIC "TGVPACK"
-#define TGV_PACKED_VERSION 1
+#define TGV_PACKED_VERSION 2
 
 /* A packed file is this little-endian header of 256 bytes, and then the tiles. */
 typedef struct {
@@ -50,7 +61,7 @@ typedef struct {
     uint64_t tile_bytes; /* of every tile but the last, which may be shorter */
     uint64_t payload_bytes;
     float scale;
-    uint32_t payload_crc32;
+    uint32_t payload_crc32; /* from version 2, of the header too, with this member as zero */
     char layout[200];
 } tgv_packed;
 
@@ -66,13 +77,39 @@ static inline const void *tgv_tile(const tgv_packed *packed, size_t tile) {
     return (const char *)(packed + 1) + tgv_tile_offset(packed, tile);
 }
 
+/* zlib's CRC-32, continued from `crc`. */
+static inline uint32_t tgv_crc32(uint32_t crc, const void *data, size_t size) {
+    const unsigned char *bytes = (const unsigned char *)data;
+    uint32_t table[8][256];
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t rest = byte;
+        for (int bit = 0; bit < 64; bit++) {
+            rest = rest >> 1 ^ (rest & 1 ? 0xedb88320 : 0);
+            table[bit / 8][byte] = rest;
+        }
+    }
+    for (crc = ~crc; size >= 8; size -= 8, bytes += 8) {
+        uint64_t word;
+        memcpy(&word, bytes, 8);
+        word ^= crc;
+        crc = 0;
+        for (int i = 0; i < 8; i++) {
+            crc ^= table[7 - i][word >> 8 * i & 0xff];
+        }
+    }
+    while (size--) {
+        crc = crc >> 8 ^ table[0][(crc ^ *bytes++) & 0xff];
+    }
+    return ~crc;
+}
+
 /* NULL if `kernel` can run the `size` bytes at `packed`; otherwise the reason why not. */
 static inline const char *tgv_packed_problem(const tgv_packed *packed, size_t size,
                                              const tgv_kernel *kernel) {
     if (size < sizeof *packed || memcmp(packed->magic, TGV_PACKED_MAGIC, 8) != 0) {
         return "not a packed weight file";
     }
-    if (packed->version != TGV_PACKED_VERSION) {
+    if (packed->version < 1 || packed->version > TGV_PACKED_VERSION) {
         return "the file's format version is unknown";
     }
     if (strncmp(packed->layout, kernel->layout, sizeof packed->layout) != 0) {
@@ -86,8 +123,80 @@ static inline const char *tgv_packed_problem(const tgv_packed *packed, size_t si
         (packed->payload_bytes - 1) / packed->tile_bytes + 1 != tgv_tile_count(packed)) {
         return "the file's header is damaged";
     }
+    tgv_packed header = *packed;
+    header.payload_crc32 = 0;
+    const uint32_t crc = tgv_crc32(0, &header, packed->version > 1 ? sizeof header : 0);
+    if (tgv_crc32(crc, packed + 1, packed->payload_bytes) != packed->payload_crc32) {
+        return "the file is damaged: its checksum does not match";
+    }
     return NULL;
 }
+
+/* The rest is libternary_gemv, which never prints or exits. Only one thread at a time may use a
+ * team; that thread does a share of the work itself. */
+
+typedef struct tgv_team tgv_team;
+typedef struct tgv_product tgv_product;
+
+typedef enum {
+    TGV_BARRIER_COUNTERS, /* a counter in each NUMA node, one among the nodes, one flag for all */
+    TGV_BARRIER_BROADCAST /* each node's last arriver tells every node directly: one hop fewer */
+} tgv_barrier;
+
+/* No setting changes a result. */
+typedef struct {
+    int threads; /* up to 1024; 0 for every CPU that the calling thread is allowed */
+    tgv_barrier barrier;
+    size_t prefetch_bytes; /* of its next weights, which a thread asks for before it waits */
+} tgv_settings;
+
+typedef enum {
+    TGV_STACKED, /* y is each matrix's rows in turn */
+    TGV_GATED    /* y is max(first, 0)^2, times the second matrix's rows if there is one */
+} tgv_combination;
+
+/* y = residual + product(norm(x)). Members that are zero or NULL leave their part out. */
+typedef struct {
+    tgv_product *product;
+    const float *x;
+    float *y; /* may be `residual`, but may not overlap x */
+    /* RMSNorm: x * gains / sqrt(mean(x^2) + epsilon), with a gain for each column. */
+    const float *gains;
+    float epsilon;
+    const float *residual;
+    /* x has only cols / repeats values, and each run of `head_size` stands for `repeats` heads, as
+     * V does under grouped-query attention. */
+    size_t head_size, repeats;
+} tgv_step;
+
+const char *tgv_status_text(tgv_status status);
+
+tgv_settings tgv_default_settings(void);
+
+/* Starts threads and pins them among the calling thread's CPUs. NULL takes the default settings. */
+tgv_status tgv_team_create(const tgv_settings *settings, tgv_team **team);
+
+/* Ends the threads, and frees every product of the team. */
+void tgv_team_destroy(tgv_team *team);
+
+/* Makes one product of packed files that share an input, each with its own scale. Every thread
+ * keeps its rows in its own memory. */
+tgv_status tgv_load(tgv_team *team, const tgv_kernel *kernel, tgv_combination combination,
+                    const char *const paths[], size_t count, tgv_product **product);
+
+/* The lengths of y and of x. */
+size_t tgv_rows(const tgv_product *product);
+size_t tgv_cols(const tgv_product *product);
+
+/* Takes the steps in order, with one barrier after each, so a step may read any earlier y. After a
+ * failure, no y of this call may be used. */
+tgv_status tgv_run(tgv_team *team, const tgv_step steps[], size_t count);
+
+/* One plain step. */
+tgv_status tgv_multiply(tgv_product *product, const float *x, float *y);
+
+/* Runs your own work, such as attention, once on each thread of the team, and waits for all. */
+void tgv_each_thread(tgv_team *team, void (*work)(int thread, int threads, void *job), void *job);
 
 #ifdef __cplusplus
 }

@@ -10,8 +10,8 @@ import pytest
 
 from support import ROOT, TOOLS, configure, copied, made_once, make_experiment, read_table
 from support.cluster import TIMED_OUT, Cluster, wait_until
-from ternary_gemv.records.raw import read_processes, read_record
-from ternary_gemv.records.schema import BASELINE, JobRecord
+from ternary_gemv.records.raw import read_archive
+from ternary_gemv.records.schema import BASELINE
 from ternary_gemv.sweep.jobs import Jobs
 
 GROUP = "hp990417"
@@ -58,8 +58,7 @@ class Experiment:
     def timed_by(self, pjm_job):
         """The kernel of each sample that the job left."""
         name = re.fullmatch(r"tgv-(.*)\.\w+", pjm_job["jnam"])[1]
-        index = read_record(self.results / "raw/samples" / name / "cells.json", JobRecord)
-        processes = read_processes(self.results / "raw", {timed.key for timed in index.cells})
+        processes = read_archive(self.results / "raw").processes
         return sorted(process.timed.cell.kernel for process in processes if process.job == name)
 
     def submit_by_hand(self, plan):
@@ -175,7 +174,7 @@ def test_results_from_another_site_are_picked_up_and_a_new_kernel_adds_only_its_
     cluster.fault("pjstat", times=10_000, refuse="pjstat: unrecognized option '--choose'")
     experiment.submit_by_hand(experiment.start("plan").succeeds())
     wait_until(lambda: cluster.states() == ["EXT"])
-    experiment.start(COLLECTED).succeeds()
+    experiment.start(COLLECTED, path=os.defpath).succeeds()
     assert len(cluster.calls("pjsub")) == 1
 
     cluster.set(faults=[])

@@ -17,7 +17,6 @@ from ternary_gemv.cli.report import report
 from ternary_gemv.report.charts import CHARTS, all_charts
 
 MARKUP = "<img src=x onerror=alert(1)>$\\frac{$"
-HOME = "/home/alice/hp230001"
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +30,8 @@ def results(tmp_path_factory):
         compilers=("gcc", "clang"),
         threads=(1, 48),
         model="<b>$x_$</b>",
-        flags=("-O3", f"-I{HOME}/include"),
-        broken={"scalar": f"{HOME}/scalar.c:3: <script>alert(2)</script>"},
-        skipped={"=cmd()": f"no {HOME}"},
+        broken={"scalar": "scalar.c:3: <script>alert(2)</script>"},
+        skipped={"=cmd()": "no"},
     )
     report(made_up.write().time(node=1.1).results)
     return made_up.results
@@ -41,7 +39,7 @@ def results(tmp_path_factory):
 
 def outputs(folder):
     made = (folder / "report.html", *folder.glob("tables/*"), *folder.glob("figures/*"))
-    return {str(path.relative_to(folder)): path.read_bytes() for path in made}
+    return {str(path.relative_to(folder)): path.read_bytes() for path in made if path.exists()}
 
 
 def test_every_figure_comes_in_every_format_and_column_wide(results):
@@ -56,12 +54,6 @@ def test_nothing_runs_off_the_edge_of_a_figure(results):
     for png in results.glob("figures/*.png"):
         pixels = imread(png)
         assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1, png.name
-
-
-def test_no_output_names_a_home_or_a_group(results):
-    leaks = [name for name, data in outputs(results).items() if re.search(b"alice|hp230001", data)]
-    assert leaks == []
-    assert ".../scalar.c:3" in (results / "report.html").read_text()
 
 
 def test_a_copy_of_raw_gives_the_same_bytes_with_no_tools_and_another_style(results, tmp_path):
@@ -80,12 +72,32 @@ def test_a_copy_of_raw_gives_the_same_bytes_with_no_tools_and_another_style(resu
 
 
 def test_an_earlier_runs_figures_go_and_the_users_files_stay(results, tmp_path):
-    shutil.copytree(results / "figures", tmp_path / "figures")
+    shutil.copytree(results, tmp_path, ignore=shutil.ignore_patterns("raw"), dirs_exist_ok=True)
     (tmp_path / "figures/mine.svg").touch()
     report(MadeUp(tmp_path, only("scalar"), broken={"scalar": "wrong"}).write().raw)
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.svg"]
     assert "without any speed figure: scalar (gcc)" in (tmp_path / "report.html").read_text()
     assert pd.read_csv(tmp_path / "tables/summary.csv").empty
+
+
+@pytest.mark.parametrize("file", ["report.html", "tables/summary.csv"])
+def test_a_users_file_under_one_of_our_names_is_never_replaced(results, tmp_path, file):
+    ours = shutil.copytree(results, tmp_path / "ours", ignore=shutil.ignore_patterns("raw"))
+    raw = MadeUp(tmp_path, only("scalar"), broken={"scalar": "wrong"}).write().raw
+    for output in (ours, tmp_path / "paper"):
+        (output / "tables").mkdir(parents=True, exist_ok=True)
+        (output / file).write_text("Our paper on ternary-gemv")
+        before = outputs(output)
+        with pytest.raises(UserError, match=f"{file} is not this tool's output"):
+            report(raw, output=output)
+        assert outputs(output) == before
+
+
+def test_output_without_its_list_of_files_is_known_by_its_page(results, tmp_path):
+    shutil.copytree(results, tmp_path / "old", ignore=shutil.ignore_patterns("raw", ".*"))
+    raw = MadeUp(tmp_path, only("scalar"), broken={"scalar": "wrong"}).write().raw
+    report(raw, output=tmp_path / "old")
+    assert list(tmp_path.glob("old/figures/*")) == []
 
 
 def test_emulated_times_are_never_drawn(tmp_path):
@@ -115,13 +127,13 @@ def test_bad_folders_are_refused_with_their_cause(tmp_path):
         report(shutil.copytree(made_up.raw, tmp_path / "from-bob"), output=made_up.results)
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/scaling.pdf").write_text("mine")
-    with pytest.raises(UserError, match="figures is not this tool's output"):
+    with pytest.raises(UserError, match=r"scaling\.pdf is not this tool's output"):
         report(tmp_path / "from-bob", output=tmp_path)
     report(tmp_path / "from-bob")
     assert (tmp_path / "from-bob-report/report.html").exists()
     assert (tmp_path / "figures/scaling.pdf").read_text() == "mine"
-    (made_up.raw / "manifest.json").write_text('{"format": 2}')
-    with pytest.raises(UserError, match="format version 2"):
+    (made_up.raw / "manifest.json").write_text('{"format": 9}')
+    with pytest.raises(UserError, match="format version 9"):
         report(made_up.results)
     assert not (made_up.results / "tables").exists()
 

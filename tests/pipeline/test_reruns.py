@@ -10,7 +10,8 @@ import pytest
 
 from support import BIN, configure, fail, replace_in, succeed
 from ternary_gemv.base.project import PACKAGE
-from ternary_gemv.records.raw import read_record, read_results
+from ternary_gemv.records.raw import read_record
+from ternary_gemv.records.results import read_results
 from ternary_gemv.records.schema import KernelRecord
 
 MODELLED = "results/qemu/modelled/gcc/dense_int8.json"
@@ -98,7 +99,7 @@ def test_a_deleted_manifest(finished):
     manifest = finished / "results/qemu/raw/manifest.json"
     before = manifest.read_bytes()
     manifest.unlink()
-    said = succeed(finished, "results/qemu/tables")
+    said = succeed(finished, "results/qemu/report.html")
     assert manifest.read_bytes() == before
     assert "Writing the tables" in said
     assert "Timing" not in said

@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 
 from support import BIN, ROOT, configure, make_experiment, read_table, require, snakemake, succeed
 from ternary_gemv.machines import host
-from ternary_gemv.records.raw import read_results
+from ternary_gemv.records.results import read_results
 
 KERNELS = ["sve_dot_base3", "dense_fp16"]
 
@@ -81,6 +81,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
     layout = {"name": "my_layout", "file": str(ROOT / "kernels/template/my_layout.py")}
     faults = {
         "unbuilt": ("return tgv_copy", "return undeclared + tgv_copy"),
+        "large": ("row * cols", "(row * cols & 0x7fffff)"),
         "wrong": ("svmla_f32_m", "svmls_f32_m"),
         # Right when verified, and wrong only in the timed process, which has no guard pages.
         "flaky": ("scale *", "(rows == 130 && (size_t)(y + rows) % 4096 ? 0 : scale) *"),
@@ -89,7 +90,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
         (tmp_path / f"{name}.c").write_text(template.replace(*edit).replace("my_kernel", name))
     extra = [{"name": name, "source": f"../{name}.c", "layout": layout} for name in faults]
     folder = make_experiment(tmp_path / "run", kernels=["dense_int8", *faults], extra_kernels=extra)
-    configure(folder, threads=[1], cache=["hot"])
+    configure(folder, threads=[1], cache=["hot"], shapes=["1300x6912"])
 
     done = snakemake(folder, "--profile", "qemu")
     assert done.returncode != 0
@@ -97,6 +98,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
     assert "RuleException" not in closing
     assert "unbuilt (gcc) did not compile" in closing
     assert "wrong (gcc) failed case 'odd lane' at 512 bits: row 0: got -1, wanted 1" in closing
+    assert "large (gcc) failed case 'sweep 1300x6912'" in closing
     assert "flaky (gcc) timed on 130x256: gave wrong rows" in closing
     rated = {row["kernel"] for row in read_table(folder, "summary") if row["gweights_per_s"]}
     assert rated == {"dense_int8"}
@@ -166,15 +168,20 @@ def test_a_checkpoint_gives_shapes_layers_and_real_weights(tmp_path):
 
 def test_the_native_profile_measures_what_the_host_can_run(tmp_path):
     require(shutil.which("cc"), "needs a host compiler")
-    folder = make_experiment(tmp_path, kernels=["scalar", "sve_dot_2bit"], threads=[1, 1000])
-    configure(folder, cache=["hot"])
+    folder = make_experiment(tmp_path, kernels=["scalar", "sve_dot_2bit"], shapes=[])
+    configure(folder, cache=["hot"], models=["tiny"], threads=[min(2, host.cores()), 1000])
+    columns = "name hidden intermediate layers heads kv_heads head_size\ntiny 32 48 3 4 2 8\n"
+    (folder / "config/models.tsv").write_text(columns.replace(" ", "\t"))
     # The ladder's last rungs would take a minute on `scalar`.
     shorten = "import ternary_gemv.experiment.workloads as w; w.LADDER_ROWS = (12, 7680)"
     (tmp_path / "sitecustomize.py").write_text(shorten)
     env = os.environ | {"PYTHONPATH": str(tmp_path)}
     succeed(folder, "--profile", "profiles/native", env=env)
     rows = read_table(folder, "summary", "native")
-    assert {(row["basis"], row["threads"]) for row in rows} == {("measured", "1")}
+    assert {(row["basis"], row["threads"]) for row in rows} == {
+        ("measured", str(min(2, host.cores())))
+    }
+    assert len(read_table(folder, "tuning", "native")) == 8 * (host.cores() > 1)
     assert all(
         float(r["ci_low"]) <= float(r["gweights_per_s"]) <= float(r["ci_high"]) for r in rows
     )

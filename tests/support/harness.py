@@ -1,4 +1,4 @@
-"""Building the harness into test programs, and running its `time` command."""
+"""Building the runtime and the harness into test programs, and running the `time` command."""
 
 import shutil
 import subprocess
@@ -8,38 +8,69 @@ import numpy as np
 from support import ROOT, require
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import read_catalog
+from ternary_gemv.build.layer import Product, layer_text, named_by, products_of
+from ternary_gemv.experiment.workloads import single
 from ternary_gemv.records.raw import read_record
 from ternary_gemv.records.schema import Sample
-from ternary_gemv.verify import oracle
+from ternary_gemv.verify.matrices import Matrices
 from ternary_gemv.weights.packed import pack, write_packed
-from ternary_gemv.weights.seeded import activations, ternary_matrix
+from ternary_gemv.weights.seeded import SWEEP_SCALE
 
 SCALAR = read_catalog(ROOT)["scalar"]
-HARNESS = ROOT / "kernels/harness"
+KERNELS = ROOT / "kernels"
+RUNTIME = sorted(KERNELS.glob("runtime/*.c"))
+HARNESS = [*RUNTIME, *sorted(KERNELS.glob("harness/*.c"))]
+WITH_SCALAR = [KERNELS / "scalar.c", "-Wl,--defsym=tgv_under_test=tgv_scalar"]
 
 
-def host_program(folder, text, *sources, flags=(), compiler="cc"):
+def c_program(folder, *sources, flags=(), compiler="cc"):
     require(shutil.which(compiler), "needs a host compiler")
-    (folder / "main.c").write_text(text)
-    includes = [f"-I{HARNESS}", f"-I{ROOT / 'kernels/include'}", "-D_GNU_SOURCE"]
-    command = [compiler, "-O1", "-pthread", *flags, *includes, "main.c", *sources, "-o", "main"]
+    folder.mkdir(exist_ok=True)
+    includes = [f"-I{KERNELS / 'runtime'}", f"-I{KERNELS / 'include'}", "-D_GNU_SOURCE"]
+    command = [compiler, "-O1", "-pthread", *flags, *includes, *sources, "-lm", "-o", "main"]
     subprocess.run(command, cwd=folder, check=True)
     return folder / "main"
 
 
-def time_arguments(folder, threads=2, copies=5, stack=1, spoiled_row=None, shape=(30, 50)):
-    shape = Shape(*shape)
-    matrix, x = ternary_matrix(shape, 0), activations(shape.cols, 0)
-    write_packed(folder / "w", pack(SCALAR.load_layout(), matrix))
-    x.tofile(folder / "x")
-    expected = np.column_stack(oracle.expect(SCALAR, oracle.row_sums(matrix, x), 1))
-    if spoiled_row is not None:
-        expected[spoiled_row, 0] += 1
-    expected.tofile(folder / "e")
-    return list(map(str, ["time", "out", 100, 100, threads, 2, copies, "w", "x", "e", stack]))
+def sanitised(binary, *arguments, cwd=None):
+    # ThreadSanitizer cannot map its shadow under the widest address randomisation.
+    command = ["setarch", "--addr-no-randomize", binary, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd or binary.parent, capture_output=True, text=True, timeout=300
+    )
 
 
-def sample_of(harness, folder, env=None, **options):
+def time_arguments(
+    folder, threads=2, copies=5, shape=(30, 50), stack=1, chain=None, spoiled_row=None, patience=100
+):
+    """Two layers of one product, or the layers of a `chain`."""
+    workload, matrices = chain or single(Shape(*shape)), Matrices(folder)
+    products = products_of(chain) if chain else [Product((Shape(*shape),) * stack)]
+    for each in {each for product in products for each in product.matrices}:
+        matrices.make(each, 0)
+        write_packed(
+            folder / str(each), pack(SCALAR.load_layout(), matrices.matrix(each), SWEEP_SCALE)
+        )
+    checked = {f"l.{p}": product for p, product in enumerate(products)}
+    if chain:
+        matrices.make_chain(chain, 0)
+        checked["l"] = chain
+    for name, what in checked.items():
+        shutil.copy(
+            matrices.x_file(what if what is chain else what.matrices[0]), folder / f"{name}.x"
+        )
+        expected = np.column_stack(matrices.expectation(SCALAR, what))
+        if spoiled_row is not None:
+            expected[spoiled_row, 0] += 1
+        expected.tofile(folder / f"{name}.expected")
+    (folder / "layer").write_text(
+        layer_text("l", products, workload.head_size, named_by(products, str))
+    )
+    ring = [chain.layers, 1] if chain else [2, copies]
+    return list(map(str, ["time", "out", patience, 100, threads, "-", "-", "layer", *ring]))
+
+
+def sample_of(harness, folder, **options):
     command = [*harness.launcher, harness.binary, *time_arguments(folder, **options)]
-    subprocess.run(command, cwd=folder, env=env, check=True)
+    subprocess.run(command, cwd=folder, check=True)
     return read_record(folder / "out", Sample)

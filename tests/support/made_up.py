@@ -1,5 +1,6 @@
 """Made-up experiments, whose right answers are known because their speeds are chosen."""
 
+import zlib
 from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
@@ -84,6 +85,7 @@ def modelled_cell(cell, traits):
         load_seconds=size / limit,
         limit_bytes_per_s=limit,
         level=level,
+        slowest_seconds=stream + products * 1e-5 if workload.is_chain else None,
     )
 
 
@@ -99,8 +101,13 @@ class MadeUp:
     basis: str = "measured"
     cpu: str = "Fujitsu A64FX"
     model: str = "bitnet-b1.58-2b-4t"
+    head_size: int = 128
+    tunings: dict = field(default_factory=dict)
+    """The first kernel's slowdown under each of the library's settings."""
     commit: str = "0123abc"
     flags: tuple = ("-O3", "-mcpu=a64fx")
+    binary: str = "ab12" * 4
+    failed: dict = field(default_factory=dict)
     broken: dict = field(default_factory=dict)
     skipped: dict = field(default_factory=dict)
 
@@ -109,17 +116,28 @@ class MadeUp:
         return self.results / "raw"
 
     def cells(self, kernel, compiler):
-        token_pass = Workload(kind="token_pass", name=self.model, layers=30, products=LAYER)
+        token_pass = Workload(
+            kind="token_pass", name=self.model, layers=30, products=LAYER, head_size=self.head_size
+        )
+        head = Workload(kind="head", name=self.model, layers=1, products=(Shape(128256, 2560),))
         ladder = [matrix(Shape(rows, 2560), "ladder") for rows in (12, 192, 3072, 49152, 245760)]
         settings = [
             *product(map(matrix, LAYER), self.threads, ("cold", "hot")),
             *product([token_pass], self.threads, ["cold"]),
+            *product([head] * kernel.startswith("dense_"), self.threads, ["cold"]),
             *product(ladder, {min(self.threads), max(self.threads)}, ["hot"]),
         ]
         return [
             Cell(kernel=kernel, compiler=compiler, workload=workload, threads=threads, cache=cache)
             for workload, threads, cache in settings
         ]
+
+    def tuned_cells(self, kernel, compiler):
+        last = [
+            cell for cell in self.cells(kernel, compiler) if cell.workload.kind == "token_pass"
+        ][-1]
+        tunings = self.tunings if kernel == next(iter(self.kernels)) else []
+        return [last.model_copy(update={"tuning": tuning}) for tuning in tunings]
 
     def traits(self, cell):
         traits = self.kernels[cell.kernel]
@@ -128,20 +146,23 @@ class MadeUp:
 
     def build(self, compiler):
         return records.Build(
-            compiler_version=f"{compiler} 15.2.0", flags=list(self.flags), binary_digest="ab12" * 4
+            compiler_version=f"{compiler} 15.2.0",
+            flags=list(self.flags),
+            binary_digest=self.binary,
+            contract_digest="cd34",
         )
 
     def timed(self):
         return [
             records.TimedCell(
-                key=value_digest(cell.model_dump()),
+                key=value_digest(cell.model_dump(), self.binary),
                 cell=cell,
                 copies=4,
                 build=self.build(compiler),
                 basis=self.basis,
             )
             for kernel, compiler in product(self.kernels, self.compilers)
-            for cell in self.cells(kernel, compiler)
+            for cell in self.cells(kernel, compiler) + self.tuned_cells(kernel, compiler)
             if kernel not in self.broken
         ]
 
@@ -156,6 +177,7 @@ class MadeUp:
                 error=1.0 if problem else 1e-7,
                 bound=1e-6,
                 problem=problem,
+                lasting=problem is not None and "hung" not in problem,
             )
             for case, bits in product(("identity", "ties"), (128, 512))
         ]
@@ -186,8 +208,9 @@ class MadeUp:
     def write(self):
         names = []
         for kernel, compiler in product(self.kernels, self.compilers):
-            names.append(f"{value_digest(kernel, compiler)}.json")
-            write_record(self.raw / "kernels" / names[-1], self.record(kernel, compiler))
+            record = self.record(kernel, compiler)
+            names.append(f"{value_digest(record.model_dump_json())}.json")
+            write_record(self.raw / "kernels" / names[-1], record)
         manifest = records.Manifest(
             target="fugaku" if self.modelled else "native",
             version="0.1.0",
@@ -199,7 +222,7 @@ class MadeUp:
             tools={"qemu": "10.2.0", "llvm-mca": "22.1.0"} if self.modelled else {},
             kernels=names,
             timed=self.timed(),
-            failed={},
+            failed=self.failed,
             skipped=[records.Skipped(what=w, reason=r) for w, r in self.skipped.items()],
         )
         write_record(self.raw / "manifest.json", manifest)
@@ -221,10 +244,11 @@ class MadeUp:
         for timed, (n, factor) in product(cells, enumerate(jitter)):
             model = modelled_cell(timed.cell, self.traits(timed.cell))
             seconds = model.seconds * slowdown[timed.cell.kernel] * node * factor
+            seconds *= self.tunings.get(timed.cell.tuning, 1)
             fields = self.team(timed.cell.threads) | {
                 "wrong_rows": 0,
                 "bytes": model.bytes,
-                "repetitions": 10,
+                "repetitions": 10 + n + zlib.crc32(job.encode()),  # No two processes are alike.
                 "seconds": [seconds * 0.97, seconds, seconds * 5],
                 "load_seconds": [model.load_seconds * node * factor],
                 "prepare_seconds": model.prepare_seconds,

@@ -23,6 +23,7 @@ class Plan:
         config = here.config({"fugaku": {"group": "hp990417"}}, settings)
         self.experiment = experiment = Experiment(here, FUGAKU, config)
         self.jobs, self.scheduler = Jobs(folder / "jobs", folder / "raw"), Pjm(site=config.fugaku)
+        self.settings = experiment.timed_settings("sweep")
         self.binary = folder / "binary"
         self.binary.touch()
         for shape in experiment.stored_shapes:
@@ -44,11 +45,10 @@ class Plan:
         )
         return Entrant(kernel, record, self.binary, folder)
 
-    def schedule(self, purpose="sweep"):
-        settings = self.experiment.timed_settings(purpose)
-        tasks, skipped = tasks_of(self.entrants, settings, self.setup.machine, self.setup.seed)
+    def schedule(self):
+        tasks, skipped = tasks_of(self.entrants, self.settings, self.setup.machine, self.setup.seed)
         matrices = SimpleNamespace(x_file=lambda *_: self.binary, expectation=lambda *_: ([0], [0]))
-        return make_schedule(self.setup, purpose, tasks, skipped, matrices)
+        return make_schedule(self.setup, "sweep", tasks, skipped, matrices)
 
     def samples_in(self, job):
         """The key and process number of each line of the job's script, in order."""

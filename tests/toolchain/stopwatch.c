@@ -21,16 +21,15 @@ static atomic_long now_ns, calls;
 static _Atomic uintptr_t blocks[MOST_BLOCKS], block_ends[MOST_BLOCKS];
 static atomic_long loaded[MOST_BLOCKS];
 
+static _Thread_local int is_first_thread;
+
 static int is_caller(void) {
-    static _Thread_local int known;
-    static atomic_int threads;
-    known = known ? known : ++threads;
-    return known == 1;
+    return is_first_thread;
 }
 
 __attribute__((constructor)) static void begin(void) {
     events = fopen("events", "w");
-    is_caller();
+    is_first_thread = 1;
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 

@@ -1,10 +1,12 @@
 import json
+import os
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
 
-from support import BIN
+from support import BIN, ROOT, replace_in
 from support.checkpoint_writers import WRITERS
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
@@ -83,7 +85,7 @@ def test_apply_refuses_a_code_that_is_never_written(product, tmp_path):
         ({"x.npy": np.where(X == 7, np.nan, X)}, {}, r"x\[7\] is nan"),
         ({"x.npy": X * 1e300}, {}, r"x\[1\] is inf in float32"),
         ({}, {"scale": float("nan")}, "scale nan"),
-        ({}, {"threads": 0}, "--threads must be"),
+        ({}, {"threads": 0}, "threads must be"),
         ({}, {"vector_bits": 100}, "multiple of 128"),
         ({}, {"output": "w.npy"}, "would overwrite"),
         ({}, {"tensor": "t"}, "has no tensor 't'"),
@@ -140,3 +142,51 @@ def test_init_overwrites_nothing(tmp_path):
     with pytest.raises(UserError, match="already has config"):
         init(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["config"]
+
+
+def test_model_gives_no_figure_for_a_shape_that_is_wrong_only_at_its_real_size(
+    tmp_path, monkeypatch
+):
+    shutil.copytree(ROOT / "kernels/template", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    replace_in(tmp_path / "my_kernel.c", "row * cols", "(row * cols & 0xffff)")
+    entry = {
+        "name": "my_kernel",
+        "source": "my_kernel.c",
+        "layout": {"name": "my_layout", "file": "my_layout.py"},
+    }
+    (tmp_path / "mine.yaml").write_text(json.dumps({"extra_kernels": [entry]}))
+    done = command(
+        "model", "--kernel", "my_kernel", "--shape", "300x300", "--configfile", "mine.yaml"
+    )
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "300x300" in done.stderr
+
+
+def test_a_sum_that_overflows_is_an_error(product, tmp_path):
+    np.save("w.npy", [[1, 1, -1, -1]])
+    np.save("x.npy", np.full(4, 2e38))
+    with pytest.raises(UserError, match="overflow"):
+        product(kernel="dense_fp16")
+    assert not (tmp_path / "y.npy").exists()
+    assert product(kernel="sve_dot_f32") == [0]
+
+
+def test_apply_writes_through_a_link_and_into_a_pipe(product, tmp_path):
+    (tmp_path / "link").symlink_to("target.npy")
+    assert np.array_equal(product(output="link"), W @ X)
+    assert (tmp_path / "link").is_symlink()
+
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    files = ["--weights", "w.npy", "--input", "x.npy", "--output", "pipe"]
+    assert command("apply", "--kernel", "sve_dot_base3", *files).returncode == 0
+    assert (tmp_path / "pipe").is_fifo()
+    assert os.read(reader, 1 << 16) == (tmp_path / "target.npy").read_bytes()
+
+
+def test_apply_overwrites_no_file_of_its_checkpoint(product, tmp_path):
+    (tmp_path / "model").mkdir()
+    WRITERS["bitlinear"](tmp_path / "model", {"a.weight": np.ones((4, 45), np.int8)}, 0.25)
+    with pytest.raises(UserError, match="would overwrite"):
+        product("model", output="model/model.safetensors")

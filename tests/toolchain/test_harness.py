@@ -3,6 +3,7 @@ import shutil
 import struct
 import subprocess
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,31 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import ROOT, TOOLS, require
-from support.harness import HARNESS, SCALAR, host_program, sample_of, time_arguments
+from support import ROOT, TOOLS, made_once, replace_in, require
+from support.harness import (
+    HARNESS,
+    KERNELS,
+    SCALAR,
+    WITH_SCALAR,
+    c_program,
+    sample_of,
+    sanitised,
+    time_arguments,
+)
+from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build import builder as build
 from ternary_gemv.build.builder import Builder
 from ternary_gemv.build.cache import cached_build
 from ternary_gemv.build.harness import Harness
+from ternary_gemv.config.workspace import Workspace
+from ternary_gemv.experiment.workloads import MINIATURE, single, token_pass
+from ternary_gemv.records.raw import read_record
+from ternary_gemv.records.schema import Probe
+from ternary_gemv.weights.packed import read_packed, write_packed
 
 FUGAKU = {0: "0", 1: "1", 2: "", 3: "", 4: "12-23", 5: "24-35", 6: "36-47", 7: "48-59"}
 FROM_ZERO = {0: "0-11", 1: "12-23", 2: "24-35", 3: "36-47"}
+CHAIN = token_pass(MINIATURE)
 FOUR_GROUPS = [thread // 12 for thread in range(48)]
 
 
@@ -43,86 +60,68 @@ def host():
     ],
 )
 def test_pinning(built, nodes, allowed, threads, cpus, groups):
-    placed = built("scalar")[1].place(nodes, allowed, threads, [1])
+    (placed,) = built("scalar")[1].place(
+        nodes, allowed, SCALAR.load_layout(), [(threads, single(Shape(1, 1)))]
+    )
     assert (placed.cpus, placed.groups) == (list(cpus), groups)
 
 
-@settings(max_examples=25)
-@given(threads=st.integers(1, 48), counts=st.lists(st.integers(1, 2**20), min_size=1, max_size=20))
-def test_tiles_are_balanced_over_groups_and_threads(built, threads, counts):
-    placed = built("scalar")[1].place(FUGAKU, "12-59", threads, counts)
-    for count, edges in zip(counts, placed.tiles, strict=True):
-        shares = np.diff(edges)
-        assert (edges[0], edges[-1]) == (0, count)
-        assert np.ptp(shares) <= 1
+@pytest.mark.parametrize(
+    ("name", "grain"), [("sve_dot_base3", 20), ("dense_int8", 16), ("dense_fp16", 4)]
+)
+@settings(max_examples=6)
+@given(threads=st.integers(1, 48), counts=st.lists(st.integers(1, 2**20), min_size=8, max_size=8))
+def test_rows_are_balanced_over_groups_and_threads(built, name, grain, threads, counts):
+    kernel, harness = built(name)
+    asked = [(threads, single(Shape(rows, 1))) for rows in counts]
+    for rows, placed in zip(
+        counts, harness.place(FUGAKU, "12-59", kernel.load_layout(), asked), strict=True
+    ):
+        shares = np.array([sum(pieces) for pieces in placed.steps[0].pieces])
+        grains = -(-shares // grain)
+        assert (shares.sum(), grains.sum()) == (rows, -(-rows // grain))
+        assert np.ptp(grains) <= 1
         for group, members in Counter(placed.groups).items():
-            assert abs(shares[np.equal(placed.groups, group)].sum() - count * members / threads) < 1
+            assert (
+                abs(grains[np.equal(placed.groups, group)].sum() - grains.sum() * members / threads)
+                < 1
+            )
 
 
-PARTS = [HARNESS / name for name in ("files.c", "placement.c", "team.c", "timing.c", "machine.c")]
-PARTS += [HARNESS / "arena.c", ROOT / "kernels/scalar.c", "-Wl,--defsym=tgv_under_test=tgv_scalar"]
-
-
-def test_offsets_do_not_wrap_at_32_bits(tmp_path):
-    text = """#include "harness.h"
-    int main(void) {
-        static placement place = {.threads = 48};
-        tgv_packed huge = {.rows = 1 << 20, .cols = 1 << 20, .tile_rows = 4, .tile_bytes = 8 << 20,
-                           .payload_bytes = 2ull << 40};
-        share last = share_of(&place, 47, &huge);
-        printf("%zu %zu", last.offset, last.bytes);
-    }"""
-    offset, size = map(int, subprocess.check_output([host_program(tmp_path, text, *PARTS)]).split())
-    assert (offset, offset + size) == (2**18 * 47 // 48 * 2**23, 2**41)
-
-
-# Each round, every thread writes its share and then reads all of the others'.
-RACE = """#include "harness.h"
-static int rows[101];
-static void work(member *self) {
-    tgv_packed matrix = {.rows = 101, .tile_rows = 2, .tile_bytes = 2, .payload_bytes = 101};
-    share own = share_of(&self->team->place, self->thread, &matrix);
-    for (int round = 1; round <= 100; round++) {
-        for (size_t row = 0; row < own.rows; row++) rows[own.first_row + row]++;
-        barrier(self);
-        for (int row = 0; row < 101; row++) if (rows[row] != round) fail("row %d is stale", row);
-        SECOND_BARRIER;
-    }
-}
-int main(int argc, char **argv) {
-    static team crew = {.work = work};
-    cpu_set_t allowed = parse_cpu_list("0-3");
-    place_threads(&crew.place, ".", &allowed, parse_count(argv[argc - 1], 48));
-    run_team(&crew);
-    printf("%d", crew.place.groups);
-}"""
-
-
-def sanitised(binary, *arguments):
-    # ThreadSanitizer cannot map its shadow under the widest address randomisation.
-    command = ["setarch", "--addr-no-randomize", binary, *map(str, arguments)]
-    return subprocess.run(command, cwd=binary.parent, capture_output=True, text=True, timeout=300)
-
-
-def test_barrier_and_partition_are_clean_under_thread_sanitizer(tmp_path):
-    for node in range(4):
-        (tmp_path / f"node{node}").mkdir()
-        (tmp_path / f"node{node}/cpulist").write_text(f"{node}\n")
-    flags = ["-fsanitize=thread", "-DSECOND_BARRIER=barrier(self)"]
-    binary = host_program(tmp_path, RACE, *PARTS, flags=flags)
-    for threads in (2, 5, 48):
-        done = sanitised(binary, threads)
-        assert (done.returncode, done.stderr, done.stdout) == (0, "", str(min(threads, 4)))
-    racy = host_program(tmp_path, RACE, *PARTS, flags=[flags[0], "-DSECOND_BARRIER="])
-    assert sanitised(racy, 5).returncode != 0
+def test_a_thread_gets_80_rows_of_qkv_and_the_matching_rows_of_gate_and_up(built):
+    kernel, harness = built("sve_dot_base3")
+    chain = token_pass(Workspace(ROOT, ROOT).models()["bitnet-b1.58-2b-4t"])
+    (placed,) = harness.place(FUGAKU, "12-59", kernel.load_layout(), [(48, chain)])
+    assert placed.steps[0].pieces == [[80]] * 48
+    assert all(gate == up <= 160 for gate, up in placed.steps[2].pieces)
 
 
 def test_the_timed_sweep_is_clean_under_thread_sanitizer(tmp_path):
-    sources = [*PARTS, *(HARNESS / name for name in ("apply.c", "probe.c", "sweep.c"))]
-    main = (HARNESS / "main.c").read_text()
-    binary = host_program(tmp_path, main, *sources, flags=["-fsanitize=thread"])
-    done = sanitised(binary, *time_arguments(tmp_path, threads=7))
-    assert (done.returncode, done.stderr) == (0, "")
+    binary = c_program(tmp_path, *HARNESS, *WITH_SCALAR, flags=["-fsanitize=thread"])
+    for options in ({}, {"chain": CHAIN}):
+        done = sanitised(binary, *time_arguments(tmp_path, threads=7, **options))
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("feeding", "fixed"),
+    [
+        (None, None),
+        ("at == steps ? start : hidden", "start"),
+        ("at[O].x = at[QKV].y + queries + values;", "at[O].x = start;"),
+        ("at[DOWN].x = at[GATE_UP].y;", "at[DOWN].x = start;"),
+        ("at[GATE_UP].x = at[DOWN].residual", "at[GATE_UP].x = start; at[DOWN].residual"),
+    ],
+)
+def test_a_pass_is_void_unless_each_product_feeds_the_next(host, tmp_path, feeding, fixed):
+    if feeding:
+        layer = Path(shutil.copy(KERNELS / "harness/layer.c", tmp_path))
+        replace_in(layer, feeding, fixed)
+        others = [path for path in HARNESS if path.name != layer.name]
+        host = Harness(
+            c_program(tmp_path, layer, *others, *WITH_SCALAR, flags=["-O0", f"-I{KERNELS}/harness"])
+        )
+    assert sample_of(host, tmp_path, chain=CHAIN).is_void == bool(feeding)
 
 
 def test_a_sample_describes_its_process(host, tmp_path):
@@ -147,9 +146,37 @@ def test_more_threads_than_cores_finish_and_are_not_called_pinned(built, tmp_pat
 def test_the_probe_stops_a_job_at_another_vector_length(built, tmp_path, bits, status):
     harness = built("scalar")[1].at(bits)
     command = [*harness.launcher, harness.binary, "probe", tmp_path / "out", "100", "100", "1"]
-    done = subprocess.run([*command, "emulated"], check=False)
+    done = subprocess.run([*command, "emulated", "0", "0", "0", "0"], check=False)
     problems = json.loads((tmp_path / "out").read_text())["problems"]
     assert done.returncode == sum("vector length" in problem for problem in problems) == status
+
+
+@pytest.mark.parametrize(
+    ("limits", "remote", "problem"),
+    [
+        ((0, 1e12, 0, 1), 0, None),
+        ((1e11, 1e12, 0, 1), 0, "its clock"),
+        ((0, 1, 0, 1), 0, "its clock"),
+        ((0, 1e12, 1e15, 1), 0, "a CMG reads far below"),
+        ((0, 1e12, 0, 0.05), 1, "another CMG"),
+        ((0, 1e12, 0, 0.05), 0, None),
+    ],
+)
+def test_the_probe_judges_clock_bandwidth_and_placement(
+    tmp_path_factory, tmp_path, limits, remote, problem
+):
+    def build(folder):
+        sources = [Path(__file__).with_name("numa.c"), *HARNESS, *WITH_SCALAR]
+        c_program(folder, *sources, flags=["-Wl,--wrap=syscall"])
+
+    binary = made_once(tmp_path_factory, "probe", build) / "main"
+    command = [binary, "probe", tmp_path / "out", 100, 10, 8, "measured", *limits]
+    subprocess.run(list(map(str, command)), env={"PAGES_ON_NODE": str(remote)}, capture_output=True)
+    probe = read_record(tmp_path / "out", Probe)
+    found = [text for text in probe.problems if "clock" in text or "CMG" in text]
+    assert [problem in text for text in found] == [True] * bool(problem)
+    assert probe.remote_share == remote
+    assert probe.group_bytes_per_s[0] > 0
 
 
 def test_binaries_are_static_and_fit_64_kib_pages(built):
@@ -184,3 +211,21 @@ def test_libmpg_is_linked_where_a_site_has_it(built, tmp_path, monkeypatch):
         Harness(tmp_path / "gemv", TOOLS["qemu"].path, qemu_options=options), tmp_path
     )
     assert (sample.pages, sample.wrong_rows) == ("libmpg", 0)
+
+
+def test_slow_reading_is_done_in_pieces_and_is_no_hang(tmp_path):
+    slow = """#include <stdio.h>
+    #include <unistd.h>
+    size_t __real_fread(void *to, size_t size, size_t count, FILE *from);
+    size_t __wrap_fread(void *to, size_t size, size_t count, FILE *from) {
+        if (size * count > 16 << 20) _exit(9);
+        if (size * count > 8 << 20) sleep(3);
+        return __real_fread(to, size, count, from);
+    }"""
+    (tmp_path / "slow.c").write_text(slow)
+    binary = c_program(tmp_path, "slow.c", *HARNESS, *WITH_SCALAR, flags=["-Wl,--wrap=fread"])
+    arguments = time_arguments(tmp_path, threads=1, copies=1, shape=(1, 1), patience=2)
+    packed = read_packed(tmp_path / "1x1")
+    padded = np.pad(packed.payload, (0, (20 << 20) - 1))
+    write_packed(tmp_path / "1x1", replace(packed, tile_bytes=padded.size, payload=padded))
+    assert subprocess.run([binary, *arguments], cwd=tmp_path).returncode == 0

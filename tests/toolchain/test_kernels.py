@@ -65,7 +65,7 @@ def test_bit_identical_on_1_to_48_threads(built, name):
     kernel, harness = built(name)
     layout = kernel.load_layout()
     packed = pack(layout, ternary_matrix(Shape(50 * layout.tile_rows - 1, 70), 0), 0.3)
-    replies = harness.apply([Request(packed, activations(70, 0), n) for n in range(1, 49)])
+    replies = harness.guarded([Request(packed, activations(70, 0), n) for n in range(1, 49)])
     results = [reply.results for reply in replies]
     assert np.isfinite(results).all()
     assert len({result.tobytes() for result in results}) == 1
@@ -120,3 +120,17 @@ def test_the_documented_c_program_gets_the_right_product(tmp_path):
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
     x = np.arange(300, dtype=np.float32) % 128
     assert np.array_equal(np.array(printed.split(), float), 0.5 * (matrix @ x))
+
+    whole = (tmp_path / "w.tgv").read_bytes()
+    stored = (ROOT / "tests/stored/format-1/packed/dot_base3.tgv").read_bytes()
+    for content, place, status in (
+        (whole, 51, 1),
+        (whole, 999, 1),
+        (stored, 300, 1),
+        (stored, 255, 0),
+    ):
+        (tmp_path / "w.tgv").write_bytes(
+            content[:place] + bytes([content[place] ^ status]) + content[place + 1 :]
+        )
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+        assert (done.returncode, b"checksum" in done.stderr) == (status, bool(status))

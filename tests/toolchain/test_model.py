@@ -1,17 +1,15 @@
-from types import SimpleNamespace
-
 import pytest
 
 from support import ROOT, TOOLS
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.harness import Request
 from ternary_gemv.config.workspace import Workspace
-from ternary_gemv.cycles import mca
+from ternary_gemv.cycles import mca, node
 from ternary_gemv.cycles.core import CoreModel
 from ternary_gemv.cycles.mix import instruction_mix
-from ternary_gemv.cycles.node import Share, model_cell, model_cells
+from ternary_gemv.cycles.node import Share, Step, model_cell, model_cells
 from ternary_gemv.cycles.trace import marked_addresses, trace
-from ternary_gemv.experiment.workloads import single
+from ternary_gemv.experiment.workloads import MINIATURE, single, token_pass
 from ternary_gemv.records.schema import Cell
 from ternary_gemv.weights.packed import pack
 from ternary_gemv.weights.seeded import activations, ternary_matrix
@@ -21,7 +19,7 @@ MACHINE = Workspace(ROOT, ROOT).machine()
 
 def cycles_each(body):
     """In the steady state, as the difference between two lengths of the stream."""
-    short, long = (mca.cycles(TOOLS["llvm-mca"].path, body * n) for n in (50, 150))
+    short, long = mca.cycles(TOOLS["llvm-mca"].path, [body * 50, body * 150])
     return (long - short) / (100 * len(body))
 
 
@@ -41,7 +39,7 @@ def test_loops_take_what_the_manual_says(body, manual):
 
 def test_branches_and_calls_can_be_timed():
     stream = ["bl 0x400100 <f>", "blr x2", "adrp x0, 0x480000 <g+0x8>", "b.ne 0x4 <f+0x4>", "ret"]
-    assert 0 < mca.cycles(TOOLS["llvm-mca"].path, stream) < 20
+    assert 0 < mca.cycles(TOOLS["llvm-mca"].path, [stream])[0] < 20
 
 
 @pytest.mark.parametrize(
@@ -81,7 +79,7 @@ def test_extending_a_few_tiles_agrees_with_tracing_all(built, shape):
         pack(kernel.load_layout(), ternary_matrix(shape, 0)), activations(shape.cols, 0)
     )
     streams = trace(harness, TOOLS["llvm-objdump"].path, [request])
-    prepare, run = (mca.cycles(TOOLS["llvm-mca"].path, stream) for stream in streams)
+    prepare, run = mca.cycles(TOOLS["llvm-mca"].path, streams)
     core = CoreModel(kernel, harness, TOOLS, [shape])
     assert core.prepare_cycles(shape.cols) == pytest.approx(prepare, rel=0.02)
     assert core.run_cycles(shape) == pytest.approx(run, rel=0.02)
@@ -93,29 +91,55 @@ def cell(threads, cache, shape):
 
 
 @pytest.mark.parametrize(
-    ("threads", "cache", "size", "cycles", "level", "microseconds"),
+    ("threads", "cache", "size", "cycles", "requested", "level", "microseconds"),
     [
-        (48, "cold", 228_750, 2000, "memory", 0.5 + 12 + 2.5),
-        (48, "cold", 228_750, 40_000, "memory", 0.5 + 20 + 2.5),
-        (1, "cold", 470_000, 2000, "memory", 0.5 + 10),
-        (1, "hot", 1_280_000, 2000, "L2", 0.5 + 10),
-        (12, "hot", 256_000, 2000, "L2", 0.5 + 3 + 2.5),
-        (12, "hot", 64_000, 100, "L1", 0.5 + 0.25 + 2.5),
-        (12, "hot", 915_000, 2000, "memory", 0.5 + 48 + 2.5),
+        (48, "cold", 228_750, 2000, 0, "memory", 0.5 + 0.6 + 12 + 2.5),
+        (48, "cold", 228_750, 40_000, 0, "memory", 0.5 + 0.6 + 20 + 2.5),
+        (48, "cold", 228_750, 4800, 19_062.5, "memory", 0.5 + 0.2 + 0.2 + 11 + 2.5),
+        (48, "cold", 228_750, 4800, 1 << 20, "memory", 0.5 + 0.2 + 0.5 + 9.5 + 2.5),
+        (48, "cold", 228_750, 40_000, 1 << 20, "memory", 0.5 + 0.2 + 20 + 2.5),
+        (48, "cold", 30_000, 2000, 1 << 20, "memory", 0.5 + 0.2 + 1 + 2.5),
+        (1, "cold", 470_000, 2000, 1 << 20, "memory", 0.5 + 0.6 + 10),
+        (1, "hot", 1_280_000, 2000, 0, "L2", 0.5 + 10),
+        (12, "hot", 256_000, 2000, 1 << 20, "L2", 0.5 + 3 + 2.5),
+        (12, "hot", 64_000, 100, 0, "L1", 0.5 + 0.25 + 2.5),
+        (12, "hot", 915_000, 2000, 0, "memory", 0.5 + 0.6 + 48 + 2.5),
     ],
 )
-def test_the_node_formula(threads, cache, size, cycles, level, microseconds):
-    core = SimpleNamespace(prepare_cycles=lambda cols: 1000, run_cycles=lambda shape: 9000)
-    shares = [Share(thread // 12, size, cycles) for thread in range(threads)]
-    modelled = model_cell(MACHINE, cell(threads, cache, Shape(100, 100)), core, [shares])
-    assert (modelled.level, modelled.weights_per_cycle) == (level, 1)
+def test_the_node_formula(threads, cache, size, cycles, requested, level, microseconds):
+    step = Step([Share(thread // 12, size, cycles) for thread in range(threads)], 1000, requested)
+    modelled = model_cell(MACHINE, cell(threads, cache, Shape(100, 100)), [step], 10_000)
+    assert (modelled.level, modelled.weights_per_cycle, modelled.slowest_seconds) == (
+        level,
+        1,
+        None,
+    )
     assert modelled.seconds * 1e6 == pytest.approx(microseconds)
 
 
-def test_the_node_counts_padding_and_imbalance(built):
+def test_a_token_pass_pays_for_the_exchange_and_has_a_low_end():
+    chain = cell(48, "cold", Shape(1, 1)).model_copy(update={"workload": token_pass(MINIATURE)})
+    step = Step([Share(thread // 12, 228_750, 2000) for thread in range(48)], 1000, 0)
+    modelled = model_cell(MACHINE, chain, [step] * 4, 1)
+    assert modelled.seconds * 1e6 == pytest.approx(8 * (0.5 + 0.6 + 12 + 2.5 + 1))
+    assert modelled.slowest_seconds * 1e6 == pytest.approx(8 * (12 + 10))
+
+
+def test_the_node_counts_padding_imbalance_and_what_the_library_runs(built, monkeypatch):
     kernel, harness = built("sve_dot_base3")
-    layout, shape = kernel.load_layout(), Shape(2560, 2560)
-    (modelled,) = model_cells(MACHINE, kernel, harness, TOOLS, [cell(48, "cold", shape)]).cells
-    assert modelled.bytes == layout.pack(ternary_matrix(shape, 0)).size > shape.weights / 5
+    layout, shape, steps = kernel.load_layout(), Shape(2560, 2560), []
+    monkeypatch.setattr(
+        node, "model_cell", lambda *given: steps.append(given[2]) or model_cell(*given)
+    )
+    plain = cell(48, "cold", shape)
+    chain = plain.model_copy(
+        update={"workload": token_pass(Workspace(ROOT, ROOT).models()["trilm-2.4b"])}
+    )
+    modelled, _ = model_cells(MACHINE, kernel, harness, TOOLS, [plain, chain]).cells
+    assert 1 <= modelled.bytes / layout.pack(ternary_matrix(shape, 0)).size < 1.01
     balanced = modelled.bytes / modelled.limit_bytes_per_s
-    assert balanced < modelled.load_seconds < 1.05 * balanced
+    assert balanced <= modelled.load_seconds < 1.05 * balanced
+    (alone,), (_, _, gate_up, _) = steps
+    assert 60 * 512 < alone.requested_bytes < gate_up.requested_bytes == 48 << 10
+    # The norm stores a vector of 16 floats in no less than a cycle.
+    assert gate_up.other_cycles - alone.other_cycles > 2304 / 16

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from support import ROOT, TOOLS, made_once
-from support.harness import HARNESS, host_program, sample_of
+from support.harness import HARNESS, c_program, sample_of
 from ternary_gemv.build.harness import Harness
 from ternary_gemv.cycles.trace import marked_streams
 
@@ -40,8 +40,9 @@ def build(folder, compiler, *flags):
         cwd=folder,
         check=True,
     )
-    sources = [*HARNESS.glob("*.c"), "stopwatch.o", "scalar.o"]
-    return host_program(folder, "", *sources, flags=[WRAPPED, *flags], compiler=compiler)
+    return c_program(
+        folder, *HARNESS, "stopwatch.o", "scalar.o", flags=[WRAPPED, *flags], compiler=compiler
+    )
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,24 @@
 """Verification must catch what it is there for. Each fault is an edit of the kernel template."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import numpy as np
+import psutil
 import pytest
 
 from support import ROOT, TOOLS
-from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.errors import KernelError, UserError
 from ternary_gemv.build import harness as harness_module
 from ternary_gemv.build.builder import Builder
 from ternary_gemv.build.cache import cached_build
 from ternary_gemv.build.catalog import Kernel
-from ternary_gemv.verify.judge import verify
+from ternary_gemv.build.harness import Request
+from ternary_gemv.verify.cases import Case
+from ternary_gemv.verify.judge import run_trials, trial_of, verify
+from ternary_gemv.weights.packed import pack
 
 STORE = "y[row] = scale * svaddv_f32(svptrue_b32(), sum);"
 
@@ -83,3 +91,43 @@ def test_a_broken_packer_fails(verdict_after, new, message):
 def test_a_warning_or_a_wrong_name_fails_the_build(verdict_after, old, new, message):
     with pytest.raises(KernelError, match=message):
         verdict_after("my_kernel.c", old, new)
+
+
+def test_a_stopped_process_has_not_hung(built, monkeypatch):
+    monkeypatch.setattr(harness_module, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(harness_module, "PATIENT_WEIGHTS_PER_S", 1e12)
+    kernel, harness = built("dense_fp16")
+    request = Request(pack(kernel.load_layout(), np.ones((1000, 2000), np.int8)), np.ones(2000))
+    with ThreadPoolExecutor() as pool:
+        replies = pool.submit(list, harness.guarded([request] * 8))
+        while not (
+            running := [p for p in psutil.Process().children() if sum(p.cpu_times()[:2]) > 0.05]
+        ):
+            time.sleep(0.005)
+        running[0].suspend()
+        time.sleep(3.5)
+        running[0].resume()
+        assert len(replies.result()) == 8
+
+
+def test_verification_keeps_to_a_login_nodes_few_threads(built, tmp_path):
+    kernel, harness = built("sve_dot_base3")
+    traced = replace(harness, qemu_options=("-strace", "-D", str(tmp_path / "calls")))
+    trials = [
+        trial_of(
+            kernel,
+            kernel.load_layout(),
+            Case("many", np.ones((2880, 3), np.int8), np.ones(3, "f4"), threads=48),
+        )
+    ]
+    assert all(check.passed for check in run_trials(traced, trials, 512))
+    assert (tmp_path / "calls").read_text().count(" clone(") <= 1
+
+
+def test_a_full_disk_is_no_verdict(built, tmp_path):
+    kernel, harness = built("scalar")
+    wrapper = tmp_path / "qemu"
+    wrapper.write_text(f'#!/bin/sh\nln -s /dev/full "y0.$$.partial"\nexec "{harness.qemu}" "$@"\n')
+    wrapper.chmod(0o755)
+    with pytest.raises(UserError, match="No space left"):
+        verify(kernel, replace(harness, qemu=wrapper))

@@ -6,16 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import ROOT
+from ternary_gemv.api.context import Context
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import MAX_DIMENSION, Shape, parse_shape
 from ternary_gemv.build.catalog import CustomLayout, Kernel
 from ternary_gemv.build.toolchain import Toolchain
-from ternary_gemv.cli.context import Context
 from ternary_gemv.config.schema import Config, Fugaku
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment.experiment import Experiment
 from ternary_gemv.experiment.profile import QEMU
-from ternary_gemv.records.provenance import without_folders
 
 HERE = Workspace(ROOT, ROOT)
 
@@ -146,8 +145,12 @@ def test_an_unusable_tool_is_named(monkeypatch, tmp_path, script, message):
         Toolchain(tmp_path, "system")["llvm-mca"]
 
 
-def test_stored_messages_lose_the_working_folder_whatever_its_name(tmp_path, monkeypatch):
-    folder = tmp_path / "it's (mine)"
-    folder.mkdir()
-    monkeypatch.chdir(folder)
-    assert without_folders(f"In {folder}/k.h:3 and ./k.c, 1/2") == "In .../k.h:3 and ./k.c, 1/2"
+def test_the_machine_file_refuses_an_unknown_key(tmp_path):
+    (tmp_path / "config/machines").mkdir(parents=True)
+    (tmp_path / "config/machines/a64fx.yaml").write_text("clock_ghz: 2.2")
+    with pytest.raises(UserError, match=r"unknown key 'clock_ghz'. Did you mean 'clock_hz'"):
+        Workspace(ROOT, tmp_path).machine()
+
+
+def test_l2_is_what_fugakus_assistant_cores_leave():
+    assert HERE.machine().l2_bytes_per_group == 7 << 20

@@ -124,7 +124,7 @@ def test_file_header(tmp_path):
     data = (tmp_path / "w.tgv").read_bytes()
     tile, last = 2 * 192 + 256, 2 * 16 + 64
     assert data[:8] == b"TGVPACK\0"
-    assert struct.unpack_from("<IIQQQQf", data, 8) == (1, 60, 61, 17, tile, tile + last, 0.5)
+    assert struct.unpack_from("<IIQQQQf", data, 8) == (2, 60, 61, 17, tile, tile + last, 0.5)
     assert data[56:256].rstrip(b"\0") == b"dot_base3"
     assert len(data) == 256 + tile + last
 

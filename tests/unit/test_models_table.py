@@ -10,7 +10,7 @@ from ternary_gemv.weights.models_table import read_models
 HEADER = "name\thidden\tintermediate\tlayers\theads\tkv_heads\thead_size\tsource\n"
 ROW = "tiny\t2000\t96\t3\t4\t2\t10\ta paper\n"
 TINY = Decoder(
-    "tiny", 3, {"qkv": (80, 2000), "o": (2000, 40), "gate_up": (192, 2000), "down": (2000, 96)}
+    "tiny", 3, {"qkv": (80, 2000), "o": (2000, 40), "gate_up": (192, 2000), "down": (2000, 96)}, 10
 )
 
 
@@ -18,6 +18,12 @@ def read(folder, content):
     path = folder / "models.tsv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return read_models(path)
+
+
+@pytest.mark.parametrize(("cell", "vocabulary"), [("500", 500), ("", None)])
+def test_the_vocabulary_is_optional(tmp_path, cell, vocabulary):
+    table = HEADER.replace("source", "Vocabulary") + ROW.replace("a paper", cell)
+    assert read(tmp_path, table)["tiny"].vocabulary == vocabulary
 
 
 def test_the_first_shipped_model_has_the_published_number_of_weights():

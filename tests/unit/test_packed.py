@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.weights.layouts import built_in_layouts
-from ternary_gemv.weights.packed import HEADER, pack, read_packed, write_packed
+from ternary_gemv.weights.packed import pack, read_packed, write_packed
 from ternary_gemv.weights.seeded import ZERO_SHARE, activations, ternary_matrix
 
 LAYOUTS = built_in_layouts()
@@ -30,10 +30,11 @@ def test_a_file_gives_back_its_matrix(tmp_path, layout, shape, seed):
 @given(shape=shapes)
 def test_tiles_are_self_contained(layout, shape):
     matrix = ternary_matrix(shape, 0)
-    edges, rows = pack(layout, matrix).edge_tiles()
-    assert rows[0] == 0
-    assert rows[-1] == shape.rows - 1
-    assert np.array_equal(edges.payload, layout.pack(matrix[rows]))
+    tiles = [
+        layout.pack(matrix[row : row + layout.tile_rows])
+        for row in range(0, shape.rows, layout.tile_rows)
+    ]
+    assert np.array_equal(np.concatenate(tiles), layout.pack(matrix))
 
 
 @every_layout
@@ -51,29 +52,27 @@ def test_a_weight_that_is_not_ternary_is_refused_by_place(value):
         LAYOUTS["dot_base3"].pack(matrix)
 
 
-@given(data=st.data())
-def test_a_damaged_file_is_refused_or_keeps_its_weights(tmp_path, data):
+def test_any_flipped_bit_or_lost_byte_is_refused(tmp_path):
     layout, path = LAYOUTS["dot_2bit"], tmp_path / "w.tgv"
-    original = pack(layout, ternary_matrix(Shape(70, 32), 0))
-    write_packed(path, original)
-    content = bytearray(path.read_bytes())
-    place = data.draw(st.integers(0, 70) | st.integers(0, len(content) - 1))
-    content[place] ^= data.draw(st.integers(1, 255))
-    path.write_bytes(content[: data.draw(st.none() | st.integers(0, len(content) - 1))])
-    try:
-        packed = read_packed(path).checked_for(layout)
-    except UserError:
-        return
-    assert place < HEADER.size
-    assert np.array_equal(packed.payload, original.payload)
+    write_packed(path, pack(layout, ternary_matrix(Shape(7, 16), 0)))
+    whole = path.read_bytes()
+    flipped = (
+        whole[:n] + bytes([byte ^ 1 << bit]) + whole[n + 1 :]
+        for n, byte in enumerate(whole)
+        for bit in range(8)
+    )
+    for content in (*flipped, whole[:-1], whole[:100], b""):
+        path.write_bytes(content)
+        with pytest.raises(UserError):
+            read_packed(path)
 
 
 def test_a_later_format_version_is_named(tmp_path):
     write_packed(tmp_path / "w.tgv", pack(LAYOUTS["dot_2bit"], np.ones((1, 1))))
     content = bytearray((tmp_path / "w.tgv").read_bytes())
-    content[8] = 2
+    content[8] = 9
     (tmp_path / "w.tgv").write_bytes(content)
-    with pytest.raises(UserError, match="format version 2"):
+    with pytest.raises(UserError, match="format version 9"):
         read_packed(tmp_path / "w.tgv")
 
 

@@ -10,7 +10,7 @@ from ternary_gemv.base.shapes import Shape
 from ternary_gemv.experiment.workloads import single
 from ternary_gemv.machines.capacity import CacheLevel, Capacity, capacity_of
 from ternary_gemv.records.schema import Cell, Probe
-from ternary_gemv.sweep.cells import copies_for
+from ternary_gemv.sweep.cells import TUNINGS, copies_for
 from ternary_gemv.sweep.jobs import SCRIPT
 from ternary_gemv.sweep.schedulers import Pjm
 from ternary_gemv.sweep.smoke import node_findings
@@ -28,8 +28,17 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
     schedule = plan.schedule()
     (job,) = schedule.jobs
     kinds = Counter(timed.cell.workload.kind for timed in schedule.timed)
-    assert kinds == {"shape": 10 * 4 * 3 * 2, "token_pass": 10 * 3, "ladder": 10 * 8 * 2}
+    assert kinds == {
+        "shape": 10 * 4 * 3 * 2,
+        "token_pass": 10 * 3 + 8,
+        "head": 2 * 3,
+        "ladder": 10 * 8 * 2,
+    }
     assert ({timed.basis for timed in schedule.timed}, schedule.skipped) == ({"measured"}, [])
+    tuned = {
+        (t.cell.kernel, t.cell.threads, t.cell.tuning) for t in schedule.timed if t.cell.tuning
+    }
+    assert tuned == {("sve_dot_base3", 48, tuning) for tuning in TUNINGS}
     assert job.processes == {timed.key: 6 for timed in schedule.timed}
     assert 2 * job.expected_seconds < job.limit_seconds < 3600
     assert plan.scheduler.refusal(schedule.pending(plan.jobs)) is None
@@ -52,26 +61,27 @@ def test_each_round_runs_every_cell_once_in_a_new_seeded_order(tmp_path):
 
 
 def test_a_long_sweep_is_split_between_settings_and_priced_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(Pjm, "most_seconds_a_job", 20)
-    plan = Plan(tmp_path, **FEW, fugaku={"max_node_hours": 0.04})
+    monkeypatch.setattr(Pjm, "most_seconds_a_job", 40)
+    plan = Plan(tmp_path, **FEW, fugaku={"max_node_hours": 0.05})
     schedule = plan.schedule()
     assert len(schedule.jobs) > 2
-    assert all(job.expected_seconds <= 20 for job in schedule.jobs)
+    assert all(job.expected_seconds <= 40 for job in schedule.jobs)
     owners = defaultdict(list)
     for timed in schedule.timed:
-        setting = timed.cell.model_copy(update={"kernel": ""})
+        setting = timed.cell.model_copy(update={"kernel": "", "tuning": None})
         owners[setting] += [job.name for job in schedule.jobs if timed.key in job.processes]
-    assert all(len(names) == 2 and len(set(names)) == 1 for names in owners.values())
+    assert sum(map(len, owners.values())) == len(schedule.timed)
+    assert all(len(set(names)) == 1 for names in owners.values())
     pending = schedule.pending(plan.jobs)
     assert plan.scheduler.refusal(pending[:1]) is None
-    assert "allows 0.04" in plan.scheduler.refusal(pending)
+    assert "allows 0.05" in plan.scheduler.refusal(pending)
 
 
 def test_what_does_not_fit_a_cmg_is_skipped_with_the_reason(tmp_path):
     plan = Plan(tmp_path, kernels=["dense_fp16"], models=["llama3-8b-1.58"], threads=[12, 48])
     schedule = plan.schedule()
     passes = [t.cell.threads for t in schedule.timed if t.cell.workload.kind == "token_pass"]
-    assert passes == [48]
+    assert set(passes) == {48}
     assert [entry.reason for entry in schedule.skipped] == [
         "its 13.0 GiB do not fit in its threads' memory"
     ]
@@ -96,10 +106,12 @@ def test_private_caches_count_for_every_thread():
         ({}, []),
         ({"clock_hz": 2.2e9}, []),
         ({"clock_hz": 1.6e9}, ["clock"]),
+        ({"group_bytes_per_s": [229e9, 120e9, 229e9, 229e9]}, ["bandwidth"]),
+        ({"remote_share": 0.25}, ["placement"]),
         ({"huge_page_share": 0.5}, ["pages"]),
     ],
 )
 def test_findings_about_a_node(tmp_path, changes, faulty):
     probe = Probe(**MadeUp(tmp_path).team(48) | changes, fma_per_cycle=2, problems=[])
-    assert [what for what, _, good in node_findings(probe, False) if not good] == faulty
-    assert False not in [good for _, _, good in node_findings(probe, True)]
+    assert [what for what, _, good in node_findings(probe, MACHINE, False) if not good] == faulty
+    assert False not in [good for _, _, good in node_findings(probe, MACHINE, True)]

@@ -52,7 +52,7 @@ rule compile:
         entry=value(lambda wildcards: wiring.entries[wildcards.kernel]),
         builder=value(wiring.builder),
         libmpg=wiring.libmpg,
-        attempt=lambda wildcards: attempt(f"{BUILD}/{RECEIPT}".format(**wildcards)),
+        attempt=attempt(f"{BUILD}/{RECEIPT}"),
     message:
         "Compiling {wildcards.kernel} with {wildcards.compiler}"
     script:

@@ -8,6 +8,7 @@ rule weights:
     params:
         call=call("inputs.py", "make_weights"),
         shapes=value(experiment.stored_shapes),
+        chains=value(experiment.timed_chains),
         seed=experiment.config.seed,
     message:
         "Making seeded matrices and their right products"
@@ -15,18 +16,21 @@ rule weights:
         "../scripts/call.py"
 
 
+PACKED = "results/{target}/packed/{layout}"
+
+
 rule pack:
     input:
         weights=rules.weights.output.folder,
     output:
-        folder=directory("results/{target}/packed/{layout}"),
+        folder=directory(PACKED),
     log:
         "results/{target}/logs/pack/{layout}.log",
     params:
         call=call("inputs.py", "pack_weights"),
         shapes=value(experiment.stored_shapes),
         packer=value(lambda wildcards: wiring.packers[wildcards.layout]),
-        code=value(wiring.packer_code),
+        attempt=attempt(f"{PACKED}/{RECEIPT}"),
     message:
         "Packing the matrices as {wildcards.layout}"
     script:

@@ -1,19 +1,22 @@
 report: "../report/workflow.rst"
 
 
+REPORTED = "results/{target}/status/reported"
+
+
 rule page:
     input:
         collected=rules.collect.output.receipt,
     output:
         tables=report(
-            directory("results/{target}/tables"),
+            directory("results/{target}/rendered/tables"),
             patterns=["{name}.csv"],
             caption="../report/table.rst",
             category="Tables",
             labels={"table": "{name}"},
         ),
         figures=report(
-            directory("results/{target}/figures"),
+            directory("results/{target}/rendered/figures"),
             patterns=["{name}.svg"],
             caption="../report/figure.rst",
             category="Figures",
@@ -25,11 +28,13 @@ rule page:
             category="Answers",
             labels={"target": "{target}"},
         ),
+        receipt=REPORTED,
     log:
         "results/{target}/logs/report.log",
     params:
         call=call("report.py", "write_report"),
         raw=str(wiring.jobs.raw),
+        attempt=attempt(REPORTED),
     message:
         "Writing the tables, the figures and {output.html}"
     script:

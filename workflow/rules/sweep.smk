@@ -1,7 +1,6 @@
 JOB = wiring.jobs["{job}"]
 # Holds while raw/, the schedule and the failed cells are as `collect` left them.
 COLLECTED = "results/{target}/status/collected"
-SWEEP_ATTEMPT = attempt(COLLECTED.format(target=PROFILE.name))
 
 
 rule schedule:
@@ -19,7 +18,9 @@ rule schedule:
         entries=value(wiring.entries),
         settings=value(lambda wildcards: experiment.timed_settings(wildcards.purpose)),
         setup=value(wiring.setup),
-        attempt=lambda wildcards: SWEEP_ATTEMPT if wildcards.purpose == "sweep" else THIS_RUN,
+        attempt=lambda wildcards: (
+            attempt(COLLECTED)(wildcards) if wildcards.purpose == "sweep" else THIS_RUN
+        ),
     message:
         "Scheduling the samples that the {wildcards.purpose} lacks"
     script:
@@ -74,9 +75,9 @@ rule collect:
     params:
         call=call("sweep.py", "collect"),
         setup=value(wiring.setup),
-        descriptions=value({name: each.description for name, each in experiment.kernels.items()}),
+        entries=value(experiment.kernels),
         skipped=value(experiment.skipped),
-        attempt=SWEEP_ATTEMPT,
+        attempt=attempt(COLLECTED),
     message:
         "Gathering the records into results/{wildcards.target}/raw"
     script:

@@ -22,6 +22,31 @@ rule require:
         "../scripts/call.py"
 
 
+rule archive:
+    input:
+        harness=rules.harness.output.object,
+        builds=wiring.each_build(rules.compile.output.folder),
+        records=EVIDENCE["verified"],
+        verified=expand(rules.require.output.marker, target=PROFILE.name, stage="verified"),
+    output:
+        archive="results/{target}/library/libternary_gemv.a",
+        header="results/{target}/library/ternary_gemv.h",
+    log:
+        "results/{target}/logs/library.log",
+    params:
+        call=call("kernels.py", "make_library"),
+        builder=value(wiring.builder),
+    message:
+        "Writing {output.archive}"
+    script:
+        "../scripts/call.py"
+
+
+rule library:
+    input:
+        expand(rules.archive.output, target=PROFILE.name),
+
+
 rule build:
     input:
         expand(rules.require.output.marker, target=PROFILE.name, stage="built"),

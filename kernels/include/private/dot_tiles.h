@@ -32,7 +32,7 @@ typedef struct {
     int32_t exponent;
 } tgv_pass;
 
-typedef tgv_words *const tgv_sums[TGV_ACCUMULATORS];
+typedef tgv_words *const tgv_sums[];
 
 /* The size of a full tile. */
 TGV_INLINE size_t own_tile_bytes(size_t steps);

@@ -3,6 +3,7 @@ import pytest
 from support.made_up import JITTER, KERNELS, MadeUp, Traits, only
 from ternary_gemv.analysis import answers
 from ternary_gemv.analysis.study import read_study
+from ternary_gemv.report.page import QUESTIONS
 
 DOTS = ("sve_dot_base3", "sve_dot_2bit", "dense_fp16")
 TWINS = dict.fromkeys(("one", "other"), Traits(2, 20))
@@ -114,4 +115,4 @@ def test_whether_bytes_become_speed_follows_the_measurements(dots, slowdown, ver
 
 def test_nothing_is_answered_when_every_kernel_failed(tmp_path):
     made_up = MadeUp(tmp_path, threads=(1,), broken=dict.fromkeys(KERNELS, "wrong")).write()
-    assert [answer.basis for answer in ask(answers.all_answers, made_up)] == [None] * 5
+    assert {ask(question, made_up).basis for question in QUESTIONS} == {None}

@@ -60,3 +60,11 @@ def test_refusals(tmp_path, first, second, message):
     with pytest.raises(UserError, match=message):
         compare(a.results, b.results, output=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_foreign_comparison_is_never_replaced(tmp_path):
+    a = experiment(tmp_path / "a")
+    (tmp_path / "comparison.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"comparison\.csv is not this tool's output"):
+        compare(a.raw, a.raw, output=tmp_path)
+    assert (tmp_path / "comparison.csv").read_text() == "mine"

@@ -87,7 +87,7 @@ def test_the_baseline_is_its_fastest_build(pair):
     [
         ({"jitter": (0.95, 1, 1, 1, 1, 1.05)}, "noisy"),
         ({"jitter": JITTER[:5]}, "no interval"),
-        ({"load_seconds": [1.0]}, "impossible"),
+        ({"load_seconds": [1.0]}, "impossible; slow memory"),
         ({"pinned": False}, "unpinned"),
         ({"huge_page_share": 0.2}, "small pages"),
         ({"problems": ["one pipe is off"]}, "node problem"),

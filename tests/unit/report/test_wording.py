@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,31 +8,17 @@ from hypothesis import strategies as st
 
 from ternary_gemv.analysis.export import latex_table, write_csv
 from ternary_gemv.analysis.wording import number
-from ternary_gemv.records.provenance import anonymous
+from ternary_gemv.records.provenance import redacted
+from ternary_gemv.records.schema import Verdict
 
 
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("/home/alice/work/mine.c:3:1: error", ".../mine.c:3:1: error"),
-        ("-I/vol0004/hp230001/u01234/include", "-I..."),
-        ("-isystem/home/alice/inc", "-isystem..."),
-        ("/home/alice/My Big Project/k.c", ".../k.c"),
-        ("--sysroot=/Users/alice.smith", "--sysroot=..."),
-        ("'/home/Alice Smith/k.c' is missing", "'.../k.c' is missing"),
-        ("../../home/alice/k.h and ~alice/x", ".../k.h and ..."),
-        ("group hp230001 refused u01234", "group ... refused ..."),
-    ],
-)
-def test_folders_accounts_and_groups_are_hidden(text, shown):
-    assert anonymous(text) == shown
-
-
-@pytest.mark.parametrize(
-    "text", ["kernels/scalar.c:3", "47 GB/s", "1 / 3", "/sys/kernel/mm", "https://a.org/b"]
-)
-def test_other_slashes_stay(text):
-    assert anonymous(text) == text
+@pytest.mark.parametrize("name", ["plain", 'O\'Brien "Q3" (final)', "a [b]\\c, d", "M\u00fcller"])
+def test_known_folders_and_accounts_leave_a_record_and_nothing_else_does(name):
+    folder = Path("/home/alice", name, "inc dir")
+    kept = "1 byte /weight, kernels/k.c:3, 47 GB/s, https://a.org/b"
+    said = f"{folder}/bad.h:1 -L{folder.parent} {str(folder / 'x')!r} lab7 u01234; {kept}"
+    found = redacted(Verdict(problem=said), [folder], ["lab7"]).problem
+    assert found == f".../bad.h:1 -L... '.../x' ... ...; {kept}"
 
 
 @given(st.floats(1e-12, 1e12))

@@ -20,6 +20,7 @@ from ternary_gemv.analysis.wording import (
     percent,
     setting_name,
     with_interval,
+    with_low_end,
     workload_name,
 )
 from ternary_gemv.records.schema import BASELINE, Basis, Setting
@@ -45,10 +46,6 @@ class Answer:
     details: Sequence[str] = ()
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     cautions: Sequence[str] = ()
-
-
-def all_answers(study: Study) -> list[Answer]:
-    return [ask(study) for ask in (fastest, masked, unpacking, bounds, bytes_to_speed)]
 
 
 def fastest(study: Study) -> Answer:
@@ -77,7 +74,7 @@ def fastest(study: Study) -> Answer:
         f"{number(best.roof_bytes_per_s / 1e9)} GB/s."
     ]
     if setting.workload.kind == "token_pass":
-        details.append(f"It makes {number(1 / best.seconds.value)} passes a second.")
+        details.append(f"Its passes a second: {with_low_end(best)}.")
     if rivals and not level:
         second = rivals[0]
         details.append(
@@ -96,7 +93,7 @@ def fastest(study: Study) -> Answer:
         cautions.append(f"There is no {setting.basis} rate here for {listed(absent)}.")
     if not (speedup := study.speedup(best)):
         details.append(f"Without a rate for {BASELINE} there is no speed-up.")
-    cautions += _cautions(study, [best], [*rivals[:1], *([speedup] if speedup else [])])
+    cautions += cautions_for(study, [best], [*rivals[:1], *([speedup] if speedup else [])])
     table = worded_ranking(study, setting).filter(["Kernel", "G weights/s", "Speed-up", "Of roof"])
     return Answer(question, lead, setting.basis, details, table, cautions)
 
@@ -108,7 +105,8 @@ def _standing(study: Study, rate: Rate) -> str:
     if speedup and speedup.reference is not rate:
         baseline = study.label(*speedup.reference.build)
         facts.insert(0, f"{with_interval(speedup.estimate, TIMES)} the speed of {baseline}")
-    return f"{with_interval(rate.gweights_per_s, ' G weights/s')}: {listed(facts)}"
+    doubt = ", on a faulty node" if rate.troubles else ""
+    return f"{with_interval(rate.gweights_per_s, ' G weights/s')}: {listed(facts)}{doubt}"
 
 
 def _small_lead(ratio: Ratio) -> str:
@@ -117,15 +115,27 @@ def _small_lead(ratio: Ratio) -> str:
     return ", which is too little for a model to settle" if is_small else ""
 
 
-def _cautions(study: Study, rates: Iterable[Rate], ratios: Sequence[Ratio] = ()) -> list[str]:
+def cautions_for(study: Study, rates: Iterable[Rate], ratios: Sequence[Ratio] = ()) -> list[str]:
     flagged: dict[Flag, dict[str, None]] = defaultdict(dict)
-    for rate in (*rates, *(side for r in ratios for side in (r.subject, r.reference))):
+    shown = [*rates, *(side for r in ratios for side in (r.subject, r.reference))]
+    for rate in shown:
         for flag in rate.flags:
             flagged[flag][study.label(*rate.build)] = None
     cautions = [
         f"Flagged {flag} ({FLAG_MEANINGS[flag]}): {listed(names)}."
         for flag, names in flagged.items()
     ]
+    if faulty := next((rate for rate in shown if rate.troubles), None):
+        cautions.insert(
+            0,
+            f"The node was faulty: {listed(faulty.troubles)}. Running the pipeline again times "
+            "those cells anew.",
+        )
+    if fast := next((rate for rate in shown if Flag.FAST_CLOCK in rate.flags), None):
+        cautions.append(
+            f"The node ran at {fast.clock_hz / 1e9:.2f} GHz. Its figures are usable, and the "
+            "model's error is given at that clock."
+        )
     cautions += [
         f"{study.label(*r.subject.build)} and {study.label(*r.reference.build)} have samples from "
         f"different jobs, and nodes differ by up to {NODE_SPREAD - 1:.0%}."
@@ -168,7 +178,7 @@ def masked(study: Study) -> Answer:
         for form, ratio in sorted(every, key=lambda pair: pair[0])
     )
     details = [f"On the {setting_name(setting)}{_best_build_note(study)}."]
-    cautions = _cautions(study, [], [ratio for _, ratio in every])
+    cautions = cautions_for(study, [], [ratio for _, ratio in every])
     return Answer(question, lead, setting.basis, details, table, cautions)
 
 
@@ -240,7 +250,7 @@ def bounds(study: Study) -> Answer:
         "and its share of the time. Preparing the activations counts as arithmetic."
     ]
     table = pd.DataFrame(columns)
-    return Answer(question, lead, setting.basis, details, table, _cautions(study, shown))
+    return Answer(question, lead, setting.basis, details, table, cautions_for(study, shown))
 
 
 def _bound_cell(rate: Rate) -> str:
@@ -290,7 +300,7 @@ def bytes_to_speed(study: Study) -> Answer:
         for ratio in every
     )
     lead = f"{verdict}: {listed(gains)}."
-    return Answer(question, lead, setting.basis, details, table, _cautions(study, [], every))
+    return Answer(question, lead, setting.basis, details, table, cautions_for(study, [], every))
 
 
 def _saving(ratio: Ratio) -> float:

@@ -12,7 +12,6 @@ from ternary_gemv.analysis.study import Study
 from ternary_gemv.analysis.tables import cell_columns, spread
 from ternary_gemv.analysis.wording import listed
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.records.provenance import anonymous
 from ternary_gemv.records.schema import KernelRecord, Setting
 
 NONE = "none"
@@ -88,7 +87,7 @@ def _facts(study: Study) -> dict[str, str]:
 
     def note(named: Iterable[tuple[str, object]]) -> None:
         for name, value in named:
-            facts[name].add(anonymous(str(value)))
+            facts[name].add(str(value))
 
     note((name, getattr(manifest, name)) for name in ("target", "version", "commit", "seed"))
     for process in study.results.processes:
@@ -124,4 +123,4 @@ def _binary(record: KernelRecord) -> str:
 
 
 def _flags(record: KernelRecord) -> str:
-    return " ".join(map(anonymous, record.build.flags))
+    return " ".join(record.build.flags)

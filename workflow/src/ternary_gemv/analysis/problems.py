@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ternary_gemv.analysis.rates import Flag, read_rates
-from ternary_gemv.analysis.wording import FLAG_MEANINGS, counted, setting_name
-from ternary_gemv.records.provenance import anonymous
-from ternary_gemv.records.raw import Results
+from ternary_gemv.analysis.wording import FLAG_MEANINGS, counted, listed, setting_name
+from ternary_gemv.records.results import Results
 from ternary_gemv.records.schema import A64FX_BITS, Setting
 
 
@@ -18,39 +17,37 @@ class Problem(NamedTuple):
 
 
 def list_problems(results: Results) -> list[Problem]:
-    found = (Problem(p.kind, anonymous(p.what), anonymous(p.reason)) for p in _all(results))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(_all(results)))
 
 
 def _all(results: Results) -> Iterator[Problem]:
     manifest = results.manifest
-    for record in results.kernels:
-        if record.problem:
-            yield Problem("failed", f"{record.kernel} ({record.compiler})", record.problem)
-
-    void = Counter(p.timed.key for p in results.processes if p.sample.is_void)
-    stored = Counter(p.timed.key for p in results.processes)
-    short: Counter[str] = Counter()
-    for timed in manifest.timed:
-        cell = timed.cell
-        build = f"{cell.kernel} ({cell.compiler})"
-        setting = Setting(timed.basis, cell.workload, cell.threads, cell.cache)
-        what = f"{build}, {setting_name(setting)}"
-        if void[timed.key]:
-            processes = counted(void[timed.key], "timed process", "timed processes")
-            yield Problem(
-                "void", what, f"a wrong product in {processes}, so it gets no speed figure"
+    for build, faults in results.faults.items():
+        for kind, reason, cell in faults:
+            where = cell and setting_name(
+                Setting("measured", cell.workload, cell.threads, cell.cache)
             )
-        if timed.key in manifest.failed:
-            yield Problem("crashed", what, manifest.failed[timed.key])
-        elif stored[timed.key] < manifest.processes:
-            short[build] += 1
-    for build, cells in short.items():
+            yield Problem(kind, "{} ({})".format(*build) + (f", {where}" if where else ""), reason)
+    for name, reason in results.damaged.items():
+        yield Problem("damaged", name, f"{reason}; it is left out")
+
+    stored = Counter(p.timed.key for p in results.processes)
+    short = Counter(
+        f"{timed.cell.kernel} ({timed.cell.compiler})"
+        for timed in manifest.timed
+        if stored[timed.key] < manifest.processes
+        and not results.faults.get((timed.cell.kernel, timed.cell.compiler))
+    )
+    for name, cells in short.items():
         wanted = counted(manifest.processes, "process", "processes")
         reason = f"fewer than the planned {wanted} in {counted(cells, 'cell')}"
-        yield Problem("incomplete", build, reason + "; running the pipeline again adds the rest")
+        yield Problem("incomplete", name, reason + "; running the pipeline again adds the rest")
 
-    for rate in read_rates(results):
+    rates = read_rates(results)
+    if faulty := [rate for rate in rates if rate.troubles]:
+        reason = f"{listed(faulty[0].troubles)}; running the pipeline again times them anew"
+        yield Problem("node", counted(len(faulty), "cell"), reason)
+    for rate in rates:
         if Flag.IMPOSSIBLE in rate.flags:
             what = "{} ({}), {}".format(*rate.build, setting_name(rate.setting))
             yield Problem("impossible", what, f"not ranked: {FLAG_MEANINGS[Flag.IMPOSSIBLE]}")

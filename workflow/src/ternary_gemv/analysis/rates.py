@@ -8,7 +8,9 @@ from statistics import median
 from typing import Literal, NamedTuple, get_args
 
 from ternary_gemv.analysis.statistics import Estimate, median_estimate
-from ternary_gemv.records.raw import Process, Results
+from ternary_gemv.records import health
+from ternary_gemv.records.raw import Process
+from ternary_gemv.records.results import Results
 from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Basis, Cell, ModelledCell, Setting
 
 Bound = Literal["arithmetic", "memory", "barriers"]
@@ -25,6 +27,10 @@ class Flag(StrEnum):
     UNPINNED = "unpinned"
     SMALL_PAGES = "small pages"
     NODE_PROBLEM = "node problem"
+    SLOW_MEMORY = "slow memory"
+    WRONG_CLOCK = "wrong clock"
+    REMOTE_MEMORY = "remote memory"
+    FAST_CLOCK = "fast clock"
 
 
 class Observation(NamedTuple):
@@ -51,6 +57,11 @@ class Rate:
     observations: tuple[Observation, ...] = ()
     flags: tuple[Flag, ...] = ()
     on_a64fx: bool = False
+    slowest_seconds: float = math.nan
+    """The low end of a modelled token pass."""
+    clock_hz: float = math.nan
+    troubles: tuple[str, ...] = ()
+    """What was wrong with the node, in words."""
 
     @property
     def setting(self) -> Setting:
@@ -99,19 +110,16 @@ class Rate:
 
 def read_rates(results: Results) -> list[Rate]:
     """The rates of the builds that were never wrong, in the order of the manifest's kernels."""
-    void = (p.timed.cell for p in results.processes if p.sample.is_void)
-    wrong = {(cell.kernel, cell.compiler) for cell in void}
-    passing = [r for r in results.kernels if not r.problem and (r.kernel, r.compiler) not in wrong]
+    passing = results.passing
     order = {(record.kernel, record.compiler): n for n, record in enumerate(passing)}
     groups: dict[tuple[Cell, Basis], list[Process]] = defaultdict(list)
     for process in results.processes:
         cell = process.timed.cell
-        if (cell.kernel, cell.compiler) in order and _is_timed(process.sample.seconds):
+        if (cell.kernel, cell.compiler) in order:
             groups[cell, process.basis].append(process)
 
-    troubled_jobs = {job for job, probe in results.probes.items() if probe.problems}
     rates = [_modelled(cell) for record in passing for cell in record.modelled.cells]
-    rates += [_timed(processes, troubled_jobs) for processes in groups.values()]
+    rates += [_timed(processes, results) for processes in groups.values()]
     return sorted(rates, key=lambda rate: (order[rate.build], _setting_order(rate.setting)))
 
 
@@ -119,10 +127,6 @@ def _setting_order(setting: Setting) -> tuple[object, ...]:
     workload = setting.workload
     basis = get_args(Basis).index(setting.basis)
     return basis, workload.kind, workload.products, workload.name, *setting[2:]
-
-
-def _is_timed(seconds: list[float]) -> bool:
-    return bool(seconds) and all(0 < each < math.inf for each in seconds)
 
 
 def _modelled(found: ModelledCell) -> Rate:
@@ -137,11 +141,17 @@ def _modelled(found: ModelledCell) -> Rate:
         roof_bytes_per_s=found.limit_bytes_per_s,
         waits_for_loads=found.load_seconds > found.core_seconds,
         level=found.level,
+        slowest_seconds=found.slowest_seconds or math.nan,
         on_a64fx=True,
     )
 
 
-def _timed(processes: list[Process], troubled_jobs: set[str]) -> Rate:
+def _timed(processes: list[Process], results: Results) -> Rate:
+    """A faulty node's samples count, flagged, only until there are enough from healthy ones."""
+    machine = results.manifest.machine
+    healthy = [process for process in processes if not health.troubles(process, machine)]
+    processes = healthy if len(healthy) >= results.manifest.processes else processes
+    troubles = {k: text for p in processes for k, text in health.troubles(p, machine).items()}
     cell, basis = processes[0].timed.cell, processes[0].basis
     samples = [process.sample for process in processes]
     observations = tuple(Observation(p.job, median(p.sample.seconds)) for p in processes)
@@ -150,8 +160,9 @@ def _timed(processes: list[Process], troubled_jobs: set[str]) -> Rate:
     if basis == "emulated":
         return Rate(cell, basis, seconds, size, observations=observations)
 
-    loads = [median(s.load_seconds) for s in samples if _is_timed(s.load_seconds)]
-    load = median_estimate(loads or [math.nan])
+    load = median_estimate(median(s.load_seconds) for s in samples)
+    clock = median(s.clock_hz for s in samples)
+    probes = (results.probes[p.job] for p in processes if p.job in results.probes)
     above_roof = load / seconds
     clearly_above = above_roof.low if above_roof.has_interval else above_roof.value
     raised = {
@@ -160,7 +171,9 @@ def _timed(processes: list[Process], troubled_jobs: set[str]) -> Rate:
         Flag.NO_INTERVAL: not seconds.has_interval,
         Flag.UNPINNED: not all(s.pinned for s in samples),
         Flag.SMALL_PAGES: min(s.huge_page_share for s in samples) < LEAST_HUGE_PAGE_SHARE,
-        Flag.NODE_PROBLEM: any(process.job in troubled_jobs for process in processes),
+        Flag.NODE_PROBLEM: any(probe.problems for probe in probes),
+        **{Flag(kind): True for kind in troubles},
+        Flag.FAST_CLOCK: machine is not None and health.is_fast_clock(clock, machine),
     }
     barrier_count = cell.workload.layers * len(cell.workload.products) if cell.threads > 1 else 0
     # Both are timed apart from the pass, so noise can make them add up to more than all of it.
@@ -168,7 +181,7 @@ def _timed(processes: list[Process], troubled_jobs: set[str]) -> Rate:
     barriers = barrier_count * median(s.barrier_seconds for s in samples)
     barriers = min(barriers, seconds.value - prepare)
     stream = seconds.value - prepare - barriers
-    cycles = seconds.value * cell.threads * median(s.clock_hz for s in samples)
+    cycles = seconds.value * cell.threads * clock
     return Rate(
         cell,
         basis,
@@ -182,4 +195,6 @@ def _timed(processes: list[Process], troubled_jobs: set[str]) -> Rate:
         observations=observations,
         flags=tuple(flag for flag, is_raised in raised.items() if is_raised),
         on_a64fx=all("A64FX" in s.cpu for s in samples),
+        clock_hz=clock,
+        troubles=tuple(troubles.values()),
     )

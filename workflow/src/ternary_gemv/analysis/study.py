@@ -7,7 +7,7 @@ from pathlib import Path
 from ternary_gemv.analysis.rates import Flag, Rate, read_rates
 from ternary_gemv.analysis.ratios import Ratio, paired_ratio
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.records.raw import Results, read_results
+from ternary_gemv.records.results import Results, read_results
 from ternary_gemv.records.schema import BASELINE, Basis, Setting
 
 RANKED_BASES: tuple[Basis, ...] = ("measured", "modelled")
@@ -17,7 +17,10 @@ KINDS_BY_INTEREST = ("token_pass", "shape", "ladder")
 class Study:
     def __init__(self, results: Results) -> None:
         self.results = results
-        self.rates = read_rates(results)
+        rates = read_rates(results)
+        self.rates = [rate for rate in rates if not rate.cell.tuning]
+        self.tuned = sorted((r for r in rates if r.cell.tuning), key=lambda r: r.seconds.value)
+        """One kernel's token pass under each of the library's settings, fastest first."""
         self.kernels = list(dict.fromkeys(record.kernel for record in results.kernels))
         self.compilers = list(dict.fromkeys(record.compiler for record in results.kernels))
         measured = (p for p in results.processes if p.basis == "measured")
@@ -68,6 +71,18 @@ class Study:
         """The same setting at every thread count that has rates."""
         found = (s for s in self.rankings if s._replace(threads=setting.threads) == setting)
         return sorted(found, key=lambda each: each.threads)
+
+    def heads(self, setting: Setting) -> dict[str, Rate]:
+        """The rates of the output head that follows a token pass, by dense kernel."""
+        for other in self.rankings:
+            same_run = other._replace(workload=setting.workload) == setting
+            if (
+                same_run
+                and other.workload.kind == "head"
+                and other.workload.name == setting.workload.name
+            ):
+                return self.best_builds(other) if setting.workload.is_chain else {}
+        return {}
 
     def speedup(self, rate: Rate) -> Ratio | None:
         """Over the baseline's fastest build, for a slow baseline would flatter every kernel."""

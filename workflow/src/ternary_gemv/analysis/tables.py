@@ -12,11 +12,10 @@ import pandas as pd
 from ternary_gemv.analysis import wording
 from ternary_gemv.analysis.export import latex_table, write_csv
 from ternary_gemv.analysis.problems import Problem, list_problems
-from ternary_gemv.analysis.rates import Rate
+from ternary_gemv.analysis.rates import Flag, Rate
 from ternary_gemv.analysis.statistics import UNKNOWN, Estimate
 from ternary_gemv.analysis.study import Study
 from ternary_gemv.base.files import write_text
-from ternary_gemv.records.provenance import anonymous
 from ternary_gemv.records.schema import BASELINE, InstructionClass, Sample, Setting
 
 INSTRUCTION_CLASSES: tuple[InstructionClass, ...] = get_args(InstructionClass)
@@ -31,7 +30,19 @@ DETAILS = [
 ]
 MATRIX_COLUMNS = [*BUILD, "rows", "cols", "threads", "cache", "basis", *RATE, *DETAILS]
 PASSES = ["passes_per_s", "passes_low", "passes_high"]
+TOKENS = {"dense_fp16": "most_tokens_per_s_fp16_head", "dense_int8": "most_tokens_per_s_int8_head"}
 TOKEN_PASS_COLUMNS = ["model", *BUILD, "threads", "basis", *PASSES, "cache", *RATE, *DETAILS]
+TOKEN_PASS_COLUMNS += ["dependent", "passes_low_end", *TOKENS.values()]
+TUNING_COLUMNS = [
+    "model",
+    *BUILD,
+    "threads",
+    "basis",
+    "barrier",
+    "prefetch_bytes",
+    *PASSES,
+    "flags",
+]
 CELL = [*BUILD, "kind", "workload", "threads", "cache"]
 
 
@@ -42,7 +53,7 @@ def spread(names: Iterable[str], estimate: Estimate) -> dict[str, float]:
 
 def cell_columns(rate: Rate) -> dict[str, object]:
     cell, workload = rate.cell, rate.cell.workload
-    name = workload.name if workload.kind == "token_pass" else str(workload.products[0])
+    name = workload.name if workload.kind in ("token_pass", "head") else str(workload.products[0])
     return dict(
         zip(CELL, (*rate.build, workload.kind, name, cell.threads, cell.cache), strict=True)
     )
@@ -75,7 +86,14 @@ def _rate_row(study: Study, rate: Rate) -> dict[str, object]:
         "level": rate.level,
         "processes": len(rate.observations),
         "flags": "; ".join(rate.flags),
+        "dependent": workload.is_chain,
+        "passes_low_end": 1 / rate.slowest_seconds,
+        "low_end_gweights_per_s": workload.weights / rate.slowest_seconds / 1e9,
+        **dict(rate.cell.tuning or {}),
     }
+    for kernel, head in study.heads(rate.setting).items() if workload.is_chain else ():
+        if kernel in TOKENS:
+            row[TOKENS[kernel]] = 1 / (rate.seconds.value + head.seconds.value)
     if speedup := study.speedup(rate):
         row["baseline"] = study.label(*speedup.reference.build)
         if speedup.reference is rate:
@@ -91,12 +109,12 @@ def verification(study: Study) -> pd.DataFrame:
     for record in study.results.kernels:
         build = record.kernel, record.compiler
         for c in record.verdict.checks:
-            case, problem = anonymous(c.case), anonymous(c.problem or "")
+            case, problem = c.case, c.problem or ""
             rows.append((*build, c.vector_bits, case, c.passed, c.error, c.bound, problem))
         failure = record.verdict.problem
         if failure and all(check.passed for check in record.verdict.checks):
             stage = "build" if record.build.problem else "verification"
-            rows.append((*build, None, stage, False, math.nan, math.nan, anonymous(failure)))
+            rows.append((*build, None, stage, False, math.nan, math.nan, failure))
     columns = [*BUILD, "vector_bits", "case", "passed", "error", "bound", "problem"]
     return pd.DataFrame(rows, columns=columns).astype({"vector_bits": "Int64", "passed": bool})
 
@@ -114,9 +132,9 @@ def accuracy(study: Study) -> pd.DataFrame:
 
 def instruction_mix(study: Study) -> pd.DataFrame:
     rows = []
-    for record in study.results.kernels:
+    for record in study.results.passing:
         mix = [record.modelled.instructions_per_weight.get(c, 0.0) for c in INSTRUCTION_CLASSES]
-        if not record.problem and (total := sum(mix)):
+        if total := sum(mix):
             rows.append(
                 (record.kernel, record.compiler, "modelled", total, *(n / total for n in mix))
             )
@@ -125,19 +143,24 @@ def instruction_mix(study: Study) -> pd.DataFrame:
 
 
 def model_error(study: Study) -> pd.DataFrame:
-    modelled = {r.cell: r.gweights_per_s.value for r in study.rates if r.basis == "modelled"}
+    """A node with a faster clock is set against the model at that clock."""
+    machine = study.results.manifest.machine
+    cells = {found.cell: found for r in study.results.passing for found in r.modelled.cells}
     measured = ["measured_gweights_per_s", "measured_low", "measured_high"]
-    rows = [
-        {
-            **cell_columns(rate),
-            **spread(measured, rate.gweights_per_s),
-            "modelled_gweights_per_s": modelled[rate.cell],
-            "error": modelled[rate.cell] / rate.gweights_per_s.value - 1,
-            "flags": "; ".join(rate.flags),
-        }
-        for rate in study.rates
-        if rate.basis == "measured" and rate.on_a64fx and rate.cell in modelled
-    ]
+    rows = []
+    for rate in study.rates:
+        if machine and rate.basis == "measured" and rate.on_a64fx and rate.cell in cells:
+            speed = rate.clock_hz / machine.clock_hz if Flag.FAST_CLOCK in rate.flags else 1
+            modelled = rate.cell.workload.weights / cells[rate.cell].seconds_at(speed) / 1e9
+            rows.append(
+                {
+                    **cell_columns(rate),
+                    **spread(measured, rate.gweights_per_s),
+                    "modelled_gweights_per_s": modelled,
+                    "error": modelled / rate.gweights_per_s.value - 1,
+                    "flags": "; ".join(rate.flags),
+                }
+            )
     columns = [*CELL, *measured, "modelled_gweights_per_s", "error", "flags"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -146,7 +169,7 @@ def machine(study: Study) -> pd.DataFrame:
     """What each size of team found of the real hardware. An emulator has no clock to report."""
     teams: dict[tuple[str, int], list[Sample]] = defaultdict(list)
     for process in study.results.processes:
-        if process.basis == "measured":
+        if process.basis == "measured" and not process.timed.cell.tuning:
             teams[process.sample.cpu, process.timed.cell.threads].append(process.sample)
     rows = []
     for (cpu, threads), samples in sorted(teams.items()):
@@ -161,7 +184,7 @@ def machine(study: Study) -> pd.DataFrame:
                 max(len(set(s.groups)) for s in samples),
                 all(s.pinned for s in samples),
                 min(s.huge_page_share for s in samples),
-                anonymous("; ".join(sorted({s.pages for s in samples}))),
+                "; ".join(sorted({s.pages for s in samples})),
                 " ".join(map(str, samples[0].cpus)),
             )
         )
@@ -188,7 +211,7 @@ def worded_ranking(study: Study, setting: Setting) -> pd.DataFrame:
                 "Kernel": study.label(*rate.build),
                 "Bits/weight": wording.number(rate.bits_per_weight),
                 "G weights/s": wording.with_interval(rate.gweights_per_s),
-                "Passes/s": wording.number(1 / rate.seconds.value if is_pass else math.nan),
+                "Passes/s": wording.with_low_end(rate) if is_pass else wording.MISSING,
                 "Speed-up": wording.with_interval(gain, wording.TIMES),
                 "Of roof": wording.percent(rate.share_of_roof),
                 "Bound by": rate.bound,
@@ -218,6 +241,8 @@ def all_tables(study: Study) -> dict[str, pd.DataFrame]:
         "verification": verification(study),
         "summary": of_kind("shape", MATRIX_COLUMNS),
         "token_pass": of_kind("token_pass", TOKEN_PASS_COLUMNS),
+        "head": of_kind("head", ["model", *MATRIX_COLUMNS]),
+        "tuning": rate_table(study, study.tuned, TUNING_COLUMNS),
         "ladder": of_kind("ladder", MATRIX_COLUMNS),
         "accuracy": accuracy(study),
         "instruction_mix": instruction_mix(study),
@@ -237,7 +262,6 @@ def _main_latex(study: Study) -> str:
 
 
 def save_tables(study: Study, tables: Path) -> None:
-    """Every table is always written, so one without rows replaces an earlier run's."""
     for name, table in all_tables(study).items():
         write_csv(tables / f"{name}.csv", table)
     write_text(tables / "ranking.tex", _main_latex(study))

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from ternary_gemv.analysis.rates import IMPOSSIBLE_MARGIN, Flag
+from ternary_gemv.analysis.rates import IMPOSSIBLE_MARGIN, Flag, Rate
 from ternary_gemv.analysis.statistics import LEAST_OBSERVATIONS, NOISY_WIDTH, Estimate
+from ternary_gemv.records.health import LEAST_BANDWIDTH
 from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Setting, Workload
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -18,6 +19,10 @@ FLAG_MEANINGS = {
     Flag.UNPINNED: "a thread had no CPU of its own",
     Flag.SMALL_PAGES: f"under {LEAST_HUGE_PAGE_SHARE:.0%} of the weights were on huge pages",
     Flag.NODE_PROBLEM: "the check at the start of the job found fault with the node",
+    Flag.SLOW_MEMORY: f"a CMG read at under {LEAST_BANDWIDTH:.0%} of the machine file's rate",
+    Flag.WRONG_CLOCK: "the clock was too far from the machine file's",
+    Flag.REMOTE_MEMORY: "weights lay in another CMG's memory than their thread's",
+    Flag.FAST_CLOCK: "the clock was above the machine file's",
 }
 
 
@@ -44,6 +49,14 @@ def with_interval(estimate: Estimate, unit: str = "") -> str:
     return number(estimate.value) + unit + ends
 
 
+def with_low_end(rate: Rate, further_seconds: float = 0) -> str:
+    """Passes a second, each followed by `further_seconds` of other work."""
+    usual, low = (
+        number(1 / (s + further_seconds)) for s in (rate.seconds.value, rate.slowest_seconds)
+    )
+    return usual if low == MISSING else f"{usual} (low end {low})"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -55,7 +68,9 @@ def listed(items: Iterable[str]) -> str:
 
 def workload_name(workload: Workload) -> str:
     if workload.kind == "token_pass":
-        return f"{workload.name} token pass"
+        return f"{workload.name} token pass" + ("" if workload.is_chain else " on fixed inputs")
+    if workload.kind == "head":
+        return f"{workload.name} output head"
     return f"{workload.products[0]} matrix"
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,22 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_where_told(path: Path, content: bytes) -> None:
+    """To a path that a user chose. A link, a pipe or a device stays what it is."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    with atomic_path(path.resolve()) as scratch:
+        scratch.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, scratch)
+
+
+def nearby(path: Path) -> Path:
+    """Relative if it is inside the working folder, which may be moved."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def file_digest(path: Path) -> str:

@@ -10,6 +10,7 @@ from ternary_gemv.base.errors import UserError
 Command = Sequence[str | Path]
 
 INTERRUPTIONS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL}
+INTERRUPTIONS |= {signal.SIGXCPU, signal.SIGXFSZ}
 
 
 def run(

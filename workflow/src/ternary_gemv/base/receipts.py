@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ternary_gemv.base.files import content_digest, write_text
 
+RECEIPT = "receipt.json"
+
 
 def write_receipt(receipt: Path, paths: Iterable[Path], token: str = "done") -> None:
     digests = {str(path): content_digest(path) for path in paths}

@@ -8,6 +8,8 @@ from ternary_gemv.base.errors import UserError
 
 MAX_DIMENSION = 1 << 20
 SHAPE_RULE = f"ROWSxCOLS, each from 1 to {MAX_DIMENSION}, such as 2560x6912"
+# Fifteen times the largest matrix in config/models.tsv; each is made whole in memory.
+MOST_VERIFIED_WEIGHTS = 1 << 31
 
 I2SBlock = Literal[128, 64]
 """The weights in a block of an I2_S checkpoint."""
@@ -31,6 +33,16 @@ def checked_shape(rows: int, cols: int) -> Shape:
     return Shape(rows, cols)
 
 
+def verifiable(shape: Shape) -> Shape:
+    if shape.weights > MOST_VERIFIED_WEIGHTS:
+        raise UserError(
+            f"a shape that gets a figure is verified whole, so it may have at most "
+            f"{MOST_VERIFIED_WEIGHTS} "
+            f"weights, which {shape} exceeds"
+        )
+    return shape
+
+
 def parse_shape(text: str) -> Shape:
     match = re.fullmatch(r"\s*([0-9]{1,18})\s*[xX\u00d7]\s*([0-9]{1,18})\s*", text)
     if not match:
@@ -45,3 +57,5 @@ class Decoder:
     name: str
     layers: int
     products: dict[str, Shape]
+    head_size: int | None = None
+    vocabulary: int | None = None

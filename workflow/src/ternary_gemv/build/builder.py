@@ -2,9 +2,10 @@
 
 import platform
 import re
+import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,10 +24,16 @@ A64FX_FLAGS = {
     "fujitsu": ["-Nclang", "-march=armv8.2-a+sve", "-mcpu=a64fx", "-fno-fast-math"],
 }
 LINK_FLAGS = ["-pthread", "-Wl,-z,max-page-size=65536", "-Wl,--build-id=none", "-Wl,--strip-debug"]
-HARNESS_SOURCES = ("kernels/harness", "kernels/include/ternary_gemv.h")
+PUBLIC_HEADER = "kernels/include/ternary_gemv.h"
+HARNESS_SOURCES = (
+    "kernels/runtime",
+    "kernels/harness",
+    "kernels/include/private/schedule.h",
+    PUBLIC_HEADER,
+)
 
 # The files of a build's folder.
-BINARY, LIBMPG_BINARY, LISTING, RECEIPT = "gemv", "gemv-libmpg", "kernel.s", "receipt.json"
+BINARY, LIBMPG_BINARY, OBJECT, LISTING = "gemv", "gemv-libmpg", "kernel.o", "kernel.s"
 
 # Fugaku's large-page library, as a compute node and as a login node see it.
 LIBMPG_ON_NODE = Path("/opt/FJSVxos/mmm/lib64")
@@ -57,24 +64,40 @@ class Builder:
         return Harness(folder / BINARY, None if self.for_host else self.toolchain["qemu"].path)
 
     def build_harness(self, output: Path) -> None:
-        root = self.toolchain.root
-        sources = sorted(path for name in HARNESS_SOURCES for path in (root / name).glob("*.c"))
+        """Leaves the library's own part beside it, as `runtime_of` names it."""
+        runtime = runtime_of(output)
+        self._build_folder(
+            "runtime", runtime, "-fPIC", "-fno-semantic-interposition", "-fno-math-errno"
+        )
         # -O2: the compiler must not turn the roofs' loops into something else.
-        flags = [*self.flags(self.linker), "-O2", "-D_GNU_SOURCE", f"-I{root / 'kernels/include'}"]
+        self._build_folder("harness", output, "-O2", str(runtime))
+
+    def _build_folder(self, name: str, output: Path, *further: str) -> None:
+        kernels = self.toolchain.root / "kernels"
+        flags = [*self.flags(self.linker), "-D_GNU_SOURCE", f"-I{kernels / 'include'}", *further]
         with atomic_path(output) as scratch:
-            output_of([self._driver, *flags, "-r", *sources, "-o", scratch])
+            output_of(
+                [self._driver, *flags, "-r", *sorted(kernels.glob(f"{name}/*.c")), "-o", scratch]
+            )
+
+    def archive(self, objects: Mapping[str, Path], output: Path) -> None:
+        """A static library of the objects, under the given names."""
+        archiver = output_of([self._driver, "-print-prog-name=ar"]).strip()
+        with tempfile.TemporaryDirectory() as folder, atomic_path(output) as scratch:
+            members = [shutil.copy(path, f"{folder}/{name}.o") for name, path in objects.items()]
+            output_of([archiver, "rcsD", scratch, *members])
 
     def build(self, kernel: Kernel, compiler: str, harness: Path, folder: Path) -> set[Path] | None:
         """Fills `folder`, and gives the files that were read; None if those are not certain."""
         started = time.time_ns()
         command = [*self._compiler_command(kernel, compiler), *kernel.flags]
-        with tempfile.TemporaryDirectory() as scratch, atomic_path(folder / "kernel.o") as merged:
+        with tempfile.TemporaryDirectory() as scratch, atomic_path(folder / OBJECT) as merged:
             sources = enumerate([kernel.source, *kernel.sources])
             objects = {Path(scratch, f"{number}.o"): source for number, source in sources}
             lists = [self._compile(command, compiler, *pair) for pair in objects.items()]
             _must_succeed([self._driver, "-r", *objects, "-o", merged], "did not link")
         objdump = output_of([self._driver, "-print-prog-name=objdump"]).strip()
-        listing = output_of([objdump, "-dr", "--no-show-raw-insn", folder / "kernel.o"])
+        listing = output_of([objdump, "-dr", "--no-show-raw-insn", folder / OBJECT])
         write_text(folder / LISTING, listing.replace(f"{folder}/", ""))
         self.link(kernel, harness, folder / BINARY)
         read = {path for found in lists for path in found}
@@ -123,7 +146,7 @@ class Builder:
                 specs.write(output_of([self._driver, "-dumpspecs"]))
                 specs.flush()
                 flags.append(f"-specs={specs.name}")
-            objects = [harness, output.with_name("kernel.o")]
+            objects = [harness, output.with_name(OBJECT)]
             needs = f"it must define tgv_{kernel.name}, and its `sources` all that it calls"
             _must_succeed(
                 [self._driver, *objects, *flags, "-o", scratch], f"did not link ({needs})"
@@ -134,6 +157,10 @@ def _prerequisites(makefiles: Sequence[Path]) -> Iterable[str]:
     for makefile in filter(Path.exists, makefiles):
         _, *words = re.findall(r"(?:\\.|[^\s\\])+", makefile.read_text())
         yield from (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
+
+
+def runtime_of(harness: Path) -> Path:
+    return harness.with_suffix(".runtime.o")
 
 
 def timed_binary(folder: Path) -> Path:

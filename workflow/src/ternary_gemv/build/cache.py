@@ -6,15 +6,15 @@ from pathlib import Path
 from filelock import FileLock
 
 from ternary_gemv.base.files import content_digest, value_digest
-from ternary_gemv.base.project import cache_dir
-from ternary_gemv.base.receipts import valid_token, write_receipt
-from ternary_gemv.build.builder import HARNESS_SOURCES, RECEIPT, Builder
+from ternary_gemv.base.project import writable_cache
+from ternary_gemv.base.receipts import RECEIPT, valid_token, write_receipt
+from ternary_gemv.build.builder import HARNESS_SOURCES, Builder
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness
 
 
 def cached_build(builder: Builder, kernel: Kernel, compiler: str) -> Harness:
-    tools, builds = builder.toolchain, cache_dir() / "builds"
+    tools, builds = builder.toolchain, writable_cache("builds")
     recipe = [Path(__file__).parent, *(tools.root / name for name in HARNESS_SOURCES)]
     host = builder.for_host and platform.node()
     harness_key = value_digest(tools[builder.linker].version, host, [*map(content_digest, recipe)])

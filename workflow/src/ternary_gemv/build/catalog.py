@@ -1,5 +1,6 @@
 """Kernel entries, from kernels/kernels.yaml and from a user's `extra_kernels`."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import file_digest, value_digest
 from ternary_gemv.base.validation import ExistingPath, Typed, read_yaml, unknown, validated
+from ternary_gemv.records.schema import HEAD_LAYOUTS, Workload
 from ternary_gemv.weights.layouts import built_in_layouts
 from ternary_gemv.weights.layouts.base import Layout
 from ternary_gemv.weights.layouts.custom import load_custom_layout
@@ -90,6 +93,28 @@ class Kernel(Typed):
     @property
     def layout_name(self) -> str:
         return self.layout if isinstance(self.layout, str) else self.layout.name
+
+    def takes(self, workload: Workload) -> bool:
+        """An output head is not ternary, so only the dense layouts could hold one."""
+        return workload.kind != "head" or self.layout in HEAD_LAYOUTS
+
+    @property
+    def folders(self) -> list[Path]:
+        """That its entry names, those in flags included."""
+        files = [self.source, *self.sources]
+        files += [] if isinstance(self.layout, str) else [self.layout.file]
+        typed = (re.match(r"[^/]*(/[^,]*)", flag) for flag in self.flags)
+        flagged = [path for match in typed if match and (path := Path(match[1])).parent.exists()]
+        return [*self.include_dirs, *(file.parent for file in files), *flagged]
+
+    @property
+    def contract_digest(self) -> str:
+        """Of what decides, beside the binary, whether its results are right."""
+        own = self.layout
+        packer = (
+            own if isinstance(own, str) else [file_digest(own.file), own.function, own.tile_rows]
+        )
+        return value_digest(packer, self.activations, self.error_bound.model_dump())
 
     def load_layout(self) -> Layout:
         return load_layout(self.layout)

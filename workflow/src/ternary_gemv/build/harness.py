@@ -1,20 +1,24 @@
-"""Drives the C harness: products behind guard pages, and its placement of threads."""
+"""Drives the C harness: a kernel behind guard pages, the library, and its placement of rows."""
 
-import json
+import os
 import signal
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from subprocess import CompletedProcess
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ternary_gemv.base.errors import KernelError
-from ternary_gemv.base.processes import output_of, run
-from ternary_gemv.records.schema import A64FX_BITS
-from ternary_gemv.weights.packed import Packed, write_packed
+from ternary_gemv.base.errors import KernelError, KernelFaultError, UserError
+from ternary_gemv.base.files import write_text
+from ternary_gemv.base.processes import run
+from ternary_gemv.build.layer import Product, layer_text, named_by, products_of
+from ternary_gemv.records.schema import A64FX_BITS, Barrier, Record, Tuning, Workload
+from ternary_gemv.weights.layouts.base import Layout
+from ternary_gemv.weights.packed import Packed, header_of, write_packed
 
 Floats = NDArray[np.float32]
 
@@ -42,11 +46,28 @@ class Reply(NamedTuple):
     """y for each guarded side."""
 
 
-class Placement(NamedTuple):
+class PlacedStep(Record):
+    pieces: list[list[int]]
+    """For each thread, the rows of each of its calls of the kernel."""
+    traced_share: float
+    """Of the fullest thread's rows, the part for which the step was traced."""
+
+
+class Placement(Record):
+    line_bytes: int
     cpus: list[int]
     groups: list[int]
-    tiles: list[list[int]]
-    """For each tile count asked about: each thread's first tile, and then the count."""
+    steps: list[PlacedStep]
+
+
+def team_arguments(threads: int, tuning: Tuning | None) -> list[object]:
+    if tuning is None:
+        return [threads, "-", "-"]
+    return [threads, get_args(Barrier).index(tuning.barrier), tuning.prefetch_bytes]
+
+
+def _patience(weights: int) -> int:
+    return PATIENCE_SECONDS + int(weights / PATIENT_WEIGHTS_PER_S)
 
 
 @dataclass(frozen=True)
@@ -66,35 +87,83 @@ class Harness:
     def launcher(self) -> list[str]:
         return [str(self.qemu), "-cpu", self.cpu, *self.qemu_options] if self.qemu else []
 
-    def apply(self, requests: Sequence[Request]) -> Iterator[Reply]:
+    def _run(self, folder: Path, *arguments: object) -> CompletedProcess[str]:
+        return run(list(map(str, [*self.launcher, self.binary.resolve(), *arguments])), cwd=folder)
+
+    def guarded(self, requests: Sequence[Request]) -> Iterator[Reply]:
         """Replies in order, from one process. KernelError comes in place of a crashed one."""
-        slowest = max(request.packed.shape.weights for request in requests)
-        seconds = PATIENCE_SECONDS + int(slowest / PATIENT_WEIGHTS_PER_S)
+        seconds = _patience(max(request.packed.shape.weights for request in requests))
         with tempfile.TemporaryDirectory() as name:
             folder, arguments = Path(name), []
             for n, request in enumerate(requests):
                 write_packed(folder / f"w{n}", request.packed)
                 request.x.astype("<f4").tofile(folder / f"x{n}")
                 arguments += [f"w{n}", f"x{n}", f"y{n}", request.threads, request.guarded_sides]
-            command = [*self.launcher, self.binary.resolve(), "apply", seconds, *arguments]
-            done = run(list(map(str, command)), cwd=folder)
+            done = self._run(folder, "guard", seconds, *arguments)
             for n, request in enumerate(requests):
                 if not (folder / f"y{n}").exists():
-                    raise KernelError(describe_exit(done.returncode, done.stderr))
+                    raise _error(done.returncode, done.stderr)
                 words = np.fromfile(folder / f"y{n}", "<i4")
                 results = words[2:].view(np.float32).reshape(request.guarded_sides, -1)
                 yield Reply(bool(words[0]), int(words[1]), results)
 
+    def multiply(
+        self,
+        matrices: Sequence[Sequence[Packed]],
+        x: Floats,
+        threads: int,
+        tuning: Tuning | None = None,
+        layers: int = 1,
+        head_size: int = 0,
+    ) -> Floats:
+        """One product through the library; with a head size, a chain of four from its start `x`."""
+        products = [
+            Product(tuple(m.shape for m in own), gated=p == 2) for p, own in enumerate(matrices)
+        ]
+        weights = layers * sum(shape.weights for product in products for shape in product.matrices)
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            for p, own in enumerate(matrices):
+                for m, packed in enumerate(own):
+                    write_packed(folder / f"w{p}.{m}", packed)
+            (folder / "layer").write_text(layer_text("l", products, head_size, "w{}.{}".format))
+            x.astype("<f4").tofile(folder / ("l.x" if head_size else "l.0.x"))
+            team = team_arguments(threads, tuning)
+            done = self._run(folder, "multiply", "y", _patience(weights), *team, "layer", layers)
+            if not (folder / "y").exists():
+                raise _error(done.returncode, done.stderr)
+            return np.fromfile(folder / "y", np.float32)
+
     def place(
-        self, nodes: Mapping[int, str], allowed: str, threads: int, tile_counts: Sequence[int]
-    ) -> Placement:
-        """What the harness does on a machine whose NUMA nodes have these CPU lists."""
-        with tempfile.TemporaryDirectory() as folder:
+        self,
+        nodes: Mapping[int, str],
+        allowed: str,
+        layout: Layout,
+        asked: Sequence[tuple[int, Workload]],
+    ) -> list[Placement]:
+        """What the library does with each thread count and workload, on these NUMA nodes."""
+        with tempfile.TemporaryDirectory() as name:
+            folder, arguments = Path(name), list[object]()
             for number, cpus in nodes.items():
-                Path(folder, f"node{number}").mkdir()
-                Path(folder, f"node{number}", "cpulist").write_text(f"{cpus}\n")
-            command = [*self.launcher, self.binary, "place", folder, allowed, threads, *tile_counts]
-            return Placement(**json.loads(output_of(list(map(str, command)))))
+                write_text(folder / f"node{number}/cpulist", f"{cpus}\n")
+            for n, (threads, workload) in enumerate(asked):
+                products = products_of(workload)
+                for shape in {shape for product in products for shape in product.matrices}:
+                    (folder / str(shape)).write_bytes(header_of(layout, shape))
+                text = layer_text("l", products, workload.head_size, named_by(products, str))
+                (folder / f"layer{n}").write_text(text)
+                arguments += [threads, f"layer{n}"]
+            done = self._run(folder, "place", ".", allowed, *arguments)
+        if done.returncode:
+            raise _error(done.returncode, done.stderr)
+        return list(map(Placement.model_validate_json, done.stdout.splitlines()))
+
+
+def _error(status: int, stderr: str) -> UserError:
+    if status in (os.EX_OSERR, os.EX_IOERR):
+        return UserError(f"the harness could not run: {stderr.strip()}")
+    at_fault = status in (os.EX_SOFTWARE, -signal.SIGILL)
+    return (KernelFaultError if at_fault else KernelError)(describe_exit(status, stderr))
 
 
 def describe_exit(status: int, stderr: str = "") -> str:

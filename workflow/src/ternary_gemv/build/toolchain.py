@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.files import value_digest
-from ternary_gemv.base.project import cache_dir
+from ternary_gemv.base.project import cache_dir, writable_cache
 from ternary_gemv.base.validation import ExistingPath, read_yaml
 
 # Another release has another scheduling model, and would give other figures.
@@ -118,7 +118,7 @@ def _installed(name: str, packages: list[str]) -> Path:
     finished = prefix / ".installed"
     if finished.exists():
         return prefix
-    prefix.parent.mkdir(parents=True, exist_ok=True)
+    writable_cache(prefix.parent.name)
     with FileLock(prefix.with_suffix(".lock")):
         if not finished.exists():
             print(f"Installing {', '.join(packages)} into {prefix}", file=sys.stderr)

@@ -4,7 +4,7 @@ import sys
 
 from cyclopts import App
 
-from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.errors import UserError, in_words
 
 COMMANDS = {
     "apply": "Compute one product with the real kernel.",
@@ -24,8 +24,10 @@ for order, (command, summary) in enumerate(COMMANDS.items()):
 
 def main() -> None:
     try:
-        app()
-    except BrokenPipeError:  # As in `inspect | head`.
-        sys.stdout = None
-    except (UserError, OSError) as error:
+        with in_words():
+            try:
+                app()
+            except BrokenPipeError:  # As in `inspect | head`.
+                sys.stdout = None
+    except UserError as error:
         sys.exit(f"ternary-gemv: {error}")

@@ -1,43 +1,44 @@
-from dataclasses import replace
+import io
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from ternary_gemv.api import products
+from ternary_gemv.api.products import Weights
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.files import atomic_path
-from ternary_gemv.build.harness import MAX_THREADS, VECTOR_BITS, Floats, Request
-from ternary_gemv.cli.context import Context
+from ternary_gemv.base.files import write_where_told
 from ternary_gemv.cli.options import BlockOrder, CompilerName, ConfigFile, KernelName
 from ternary_gemv.records.schema import A64FX_BITS
 from ternary_gemv.weights.checkpoints import open_checkpoint
 from ternary_gemv.weights.checkpoints.matrix import read_array
-from ternary_gemv.weights.layouts.base import Layout
-from ternary_gemv.weights.packed import SUFFIX, Packed, checked_scale, pack, read_packed
+from ternary_gemv.weights.packed import SUFFIX, read_packed
 
 
-def _read_weights(path: Path, tensor: str | None, layout: Layout, i2s_block: BlockOrder) -> Packed:
+def _refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"--output would overwrite {output}, which is an input")
+
+
+def _read_weights(path: Path, tensor: str | None, i2s_block: BlockOrder, output: Path) -> Weights:
     if path.suffix.lower() == SUFFIX:
         if tensor:
             raise UserError(f"--tensor is for checkpoints; {path} holds one matrix")
-        return read_packed(path).checked_for(layout)
+        return read_packed(path)
     checkpoint = open_checkpoint(path, i2s_block)
+    _refuse_to_overwrite(output, checkpoint.files)
     if tensor is None and len(checkpoint.tensors) != 1:
         raise UserError(f"choose a tensor with --tensor; `ternary-gemv inspect {path}` lists them")
     name = tensor or next(iter(checkpoint.tensors))
     loaded = checkpoint.load(name)
-    print("; ".join([f"{name}: {loaded.origin}", *checkpoint.notes]))
-    return pack(layout, loaded.weights, loaded.scale)
+    _say("; ".join([f"{name}: {loaded.origin}", *checkpoint.notes]), output)
+    return loaded
 
 
-def _read_x(path: Path, cols: int) -> Floats:
-    stored = read_array(path)
-    if stored.dtype.kind not in "biuf" or stored.size != cols or np.squeeze(stored).ndim > 1:
-        raise UserError(
-            f"{path} must be a vector of {cols} real numbers, one for each column, "
-            f"not {stored.dtype} of shape {stored.shape}"
-        )
-    with np.errstate(over="ignore"):
-        return stored.reshape(cols).astype(np.float32)
+def _say(text: str, output: Path) -> None:
+    """A pipe that takes y may be standard output itself."""
+    print(text, file=sys.stderr if output.is_fifo() else sys.stdout)
 
 
 def apply(
@@ -73,25 +74,20 @@ def apply(
     vector_bits
         The SVE vector length: a multiple of 128, up to 2048.
     """
-    if not 1 <= threads <= MAX_THREADS:
-        raise UserError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}")
-    if vector_bits not in VECTOR_BITS:
-        raise UserError(f"--vector-bits must be a multiple of 128 up to 2048, not {vector_bits}")
-    if output.resolve() in (weights.resolve(), input.resolve()):
-        raise UserError(f"--output would overwrite {output}, which is an input")
+    _refuse_to_overwrite(output, [weights, input])
     if output.is_dir():
         raise UserError(f"--output must name a file, and {output} is a folder")
-    context = Context(configfile)
-    entry = context.kernel(kernel)
-    packed = _read_weights(weights, tensor, entry.load_layout(), i2s_block)
-    if scale is not None:
-        packed = replace(packed, scale=checked_scale(scale))
-    x = _read_x(input, packed.shape.cols)
-    with context.built(entry, compiler) as harness:
-        (reply,) = harness.at(vector_bits).apply([Request(packed, x, threads)])
-    if reply.refused or not np.isfinite(x).all():
-        place = int(np.isfinite(x).argmin())
-        raise UserError(f"{input} is refused: x[{place}] is {x[place]} in float32")
-    with atomic_path(output) as scratch, scratch.open("wb") as stream:
-        np.save(stream, reply.results[0])
-    print(f"Wrote y, of {packed.shape.rows} rows, to {output}")
+    matrix = _read_weights(weights, tensor, i2s_block, output)
+    y = products.apply(
+        matrix,
+        read_array(input),
+        kernel,
+        scale=scale,
+        threads=threads,
+        vector_bits=vector_bits,
+        compiler=compiler,
+        configfile=configfile,
+    )
+    np.save(saved := io.BytesIO(), y)
+    write_where_told(output, saved.getvalue())
+    _say(f"Wrote y, of {len(y)} rows, to {output}", output)

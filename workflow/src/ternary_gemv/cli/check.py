@@ -1,5 +1,5 @@
+from ternary_gemv.api.context import Context
 from ternary_gemv.base.errors import KernelError
-from ternary_gemv.cli.context import Context
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
 from ternary_gemv.verify.judge import verify
 

@@ -1,5 +1,6 @@
 """`ternary-gemv compare`."""
 
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ternary_gemv.analysis.comparison import Comparison, build_name, compare_stu
 from ternary_gemv.analysis.export import write_csv
 from ternary_gemv.analysis.ratios import NODE_SPREAD
 from ternary_gemv.analysis.study import RANKED_BASES, find_raw, read_study
+from ternary_gemv.base.publish import files_in, publish
 
 
 def compare(results_a: Path, results_b: Path, /, *, output: Path = Path("comparison")) -> None:
@@ -32,8 +34,14 @@ def compare(results_a: Path, results_b: Path, /, *, output: Path = Path("compari
     # matplotlib is slow to import, so bad input is refused first.
     from ternary_gemv.report.comparison import save_comparison
 
-    save_comparison(comparison, output)
-    write_csv(output / "differences.csv", comparison.differences)
+    with tempfile.TemporaryDirectory() as rendered:
+        save_comparison(comparison, Path(rendered))
+        write_csv(Path(rendered, "differences.csv"), comparison.differences)
+        files, table = files_in(Path(rendered)), output / "comparison.csv"
+        is_ours = table.is_file() and table.read_bytes().startswith(
+            b"kernel,compiler_a,compiler_b,"
+        )
+        publish(files, output, "comparison", files if is_ours else [])
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(f"{comparison.leading.basis}: {wording.setting_name(comparison.leading)}")

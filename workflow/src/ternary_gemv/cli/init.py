@@ -5,6 +5,7 @@ from pathlib import Path
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.project import shipped_root
 
+FILES = ("Snakefile", "CMakeLists.txt")
 FOLDERS = ("config", "docs", "kernels", "profiles", "workflow")
 PROFILE_LINKS = ("fugaku", "native", "qemu")
 
@@ -18,7 +19,7 @@ def init(directory: Path) -> None:
         A new folder, or one that holds none of those.
     """
     root = shipped_root()
-    names = ("Snakefile", *FOLDERS, *PROFILE_LINKS)
+    names = (*FILES, *FOLDERS, *PROFILE_LINKS)
     if taken := [n for n in names if (directory / n).exists() or (directory / n).is_symlink()]:
         raise UserError(f"{directory} already has {', '.join(taken)}; nothing was changed")
     if any(directory.resolve().is_relative_to(root / name) for name in FOLDERS):
@@ -28,7 +29,8 @@ def init(directory: Path) -> None:
         shutil.copytree(
             root / name, directory / name, ignore=shutil.ignore_patterns("src", "__pycache__")
         )
-    shutil.copy(root / "Snakefile", directory)
+    for name in FILES:
+        shutil.copy(root / name, directory)
     for name in PROFILE_LINKS:
         (directory / name).symlink_to(Path("profiles", name))
     print(f"Next: cd {shlex.quote(str(directory))} && snakemake --profile qemu")

@@ -1,12 +1,13 @@
 from json import dumps
 
-from ternary_gemv.base.shapes import parse_shape
+from ternary_gemv.api.context import Context
+from ternary_gemv.base.shapes import parse_shape, verifiable
 from ternary_gemv.build.builder import LISTING
-from ternary_gemv.cli.context import Context
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.experiment.workloads import single
 from ternary_gemv.records.schema import Cell
+from ternary_gemv.verify.judge import require_right
 
 
 def model(
@@ -29,7 +30,7 @@ def model(
     json
         Print one JSON object.
     """
-    size = parse_shape(shape)
+    size = verifiable(parse_shape(shape))
     context = Context(configfile)
     entry = context.kernel(kernel)
     cell = Cell(
@@ -37,6 +38,7 @@ def model(
     )
     with context.built(entry, compiler) as harness:
         modelled = model_cells(context.workspace.machine(), entry, harness, context.tools, [cell])
+        require_right(entry, harness, [size])
     (result,) = modelled.cells
     rate = size.weights / result.seconds / 1e9
     bits = 8 * result.bytes / size.weights

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from ternary_gemv.cli.context import Context
+from ternary_gemv.api.context import Context
 from ternary_gemv.cli.options import BlockOrder, CheckpointPath, ConfigFile, KernelName
 from ternary_gemv.weights.checkpoints import open_checkpoint
 from ternary_gemv.weights.checkpoints.export import export

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -59,6 +59,7 @@ Choices = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_once_
 AnyCase = Annotated[Item, BeforeValidator(_lower)]
 Number = Annotated[Item, BeforeValidator(_not_a_switch)]
 Compiler = Literal["gcc", "clang", "fujitsu"]
+COMPILERS = get_args(Compiler)
 Threads = Number[Annotated[int, Field(ge=1, le=MAX_THREADS)]]
 
 

@@ -8,13 +8,17 @@ from typing import Any
 
 from ternary_gemv.base.project import enclosing_root, shipped_root
 from ternary_gemv.base.shapes import Decoder
-from ternary_gemv.base.validation import read_yaml, validated
+from ternary_gemv.base.validation import Typed, read_yaml, validated
 from ternary_gemv.config.schema import Config
 from ternary_gemv.records.schema import Machine
 from ternary_gemv.weights.models_table import read_models
 
 CONFIG_FILE = "config/config.yaml"
 MODELS_FILE = "config/models.tsv"
+
+
+class MachineFile(Typed, Machine):
+    """As a user types it, so an unknown key is refused."""
 
 
 def _merged(lower: Any, upper: Any) -> Any:
@@ -53,7 +57,9 @@ class Workspace:
     def machine(self, name: str = "a64fx") -> Machine:
         """The package's own file comes first, so a user's needs only the keys that it changes."""
         file = f"config/machines/{name}.yaml"
-        return validated(Machine, _layered(map(read_yaml, self._files(file, shipped_root()))), file)
+        return validated(
+            MachineFile, _layered(map(read_yaml, self._files(file, shipped_root()))), file
+        )
 
     def models(self) -> dict[str, Decoder]:
         return read_models(self._files(MODELS_FILE, shipped_root())[-1])

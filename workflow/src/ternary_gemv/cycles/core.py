@@ -1,9 +1,7 @@
 """One core's cycles for any shape, extended linearly from a few traced tiles."""
 
 from collections.abc import Iterable
-from functools import cache
 
-from ternary_gemv.base.errors import KernelError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness
@@ -11,12 +9,9 @@ from ternary_gemv.build.toolchain import Toolchain
 from ternary_gemv.cycles import mca
 from ternary_gemv.cycles.mix import instruction_mix
 from ternary_gemv.cycles.trace import trace
-from ternary_gemv.records.schema import A64FX_BITS, InstructionClass
-from ternary_gemv.verify.cases import Case
-from ternary_gemv.verify.judge import run_trials, trial_of
-from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
+from ternary_gemv.records.schema import InstructionClass
+from ternary_gemv.verify.judge import require_right
 
-SEED = 0
 TRACED_TILES = 3
 
 # Wider matrices are extended from two narrower ones with the same tail of columns.
@@ -50,20 +45,16 @@ class CoreModel:
                 for cols in _column_blend(shape.cols)
             }
         )
-        cases = (
-            Case(str(s), ternary_matrix(s, SEED), activations(s.cols, SEED), SWEEP_SCALE)
-            for s in traced
-        )
-        trials = [trial_of(kernel, self.layout, case, guarded_sides=1) for case in cases]
-        for check in run_trials(harness, trials, A64FX_BITS):
-            if not check.passed:
-                raise KernelError(f"failed on the traced {check.case} matrix: {check.problem}")
+        trials = require_right(kernel, harness, traced)
         streams = trace(harness, tools["llvm-objdump"].path, [trial.request for trial in trials])
         self._prepare = {
             shape.cols: tuple(s) for shape, s in zip(traced, streams[::2], strict=True)
         }
         self._run = dict(zip(traced, map(tuple, streams[1::2]), strict=True))
-        self._cycles = cache(lambda stream: mca.cycles(tools["llvm-mca"].path, stream))
+        distinct = list({*self._prepare.values(), *self._run.values()})
+        self._cycles = dict(
+            zip(distinct, mca.cycles(tools["llvm-mca"].path, distinct), strict=True)
+        )
 
     def _row_blend(self, rows: int) -> dict[int, float]:
         """As `_column_blend`. A narrower last tile is costed as a call of its own."""
@@ -75,11 +66,11 @@ class CoreModel:
         return {rows: factor for rows, factor in blend.items() if factor}
 
     def prepare_cycles(self, cols: int) -> float:
-        return sum(n * self._cycles(self._prepare[c]) for c, n in _column_blend(cols).items())
+        return sum(n * self._cycles[self._prepare[c]] for c, n in _column_blend(cols).items())
 
     def run_cycles(self, shape: Shape) -> float:
         return sum(
-            row_factor * col_factor * self._cycles(self._run[Shape(rows, cols)])
+            row_factor * col_factor * self._cycles[self._run[Shape(rows, cols)]]
             for rows, row_factor in self._row_blend(shape.rows).items()
             for cols, col_factor in _column_blend(shape.cols).items()
         )

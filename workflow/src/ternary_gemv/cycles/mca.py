@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from ternary_gemv.base.errors import KernelError
@@ -74,6 +74,8 @@ def fuse_prefixes(mca: Path, stream: Sequence[str]) -> list[str]:
     from_data: set[str] = set()
     fused: list[str] = []
     for line in stream:
+        if line.startswith("#"):
+            from_data.clear()
         if writer := WRITES_PREDICATE.match(line):
             constant = writer[1].startswith(("ptrue", "while"))
             (from_data.discard if constant else from_data.add)(writer[2])
@@ -89,7 +91,9 @@ def fuse_prefixes(mca: Path, stream: Sequence[str]) -> list[str]:
     return fused
 
 
-def cycles(mca: Path, stream: Sequence[str]) -> int:
-    lines = fuse_prefixes(mca, list(map(_straightened, stream)))
+def cycles(mca: Path, streams: Sequence[Sequence[str]]) -> list[int]:
+    """Each stream is a region of its own, which llvm-mca starts on an empty core."""
+    regions = (["# LLVM-MCA-BEGIN", *map(_straightened, s), "# LLVM-MCA-END"] for s in streams)
+    lines = fuse_prefixes(mca, list(chain.from_iterable(regions)))
     summary = _analyse(mca, lines, "-instruction-info=false", "-resource-pressure=false")
-    return int(re.findall(r"Total Cycles: +(\d+)", summary)[0])
+    return list(map(int, re.findall(r"Total Cycles: +(\d+)", summary)))

@@ -1,19 +1,21 @@
-"""Extends one core's cycles to a node, with the harness's own partition of the rows."""
+"""Extends one core's cycles to a node, with the library's own shares and its own traced steps."""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import Kernel
-from ternary_gemv.build.harness import Harness
+from ternary_gemv.build.harness import Harness, Placement
 from ternary_gemv.build.toolchain import Toolchain
+from ternary_gemv.cycles import mca
 from ternary_gemv.cycles.core import CoreModel
+from ternary_gemv.cycles.trace import marked_streams
 from ternary_gemv.records.schema import Cell, Machine, Modelled, ModelledCell
-from ternary_gemv.weights.layouts.base import Layout
+
+WEIGHTS_PREFETCH = "prfm pldl2keep"
 
 
 class Level(NamedTuple):
@@ -26,103 +28,142 @@ class Share(NamedTuple):
     """One thread's part of one product."""
 
     group: int
-    bytes: int
+    bytes: float
     cycles: float
 
 
-def _fullest_group(shares: Sequence[Share]) -> int:
-    totals: Counter[int] = Counter()
+class Step(NamedTuple):
+    shares: Sequence[Share]
+    other_cycles: float
+    """Preparation, and all else that the fullest thread runs beside its kernel."""
+    requested_bytes: int
+    """What a thread with enough weights prefetches before the barrier."""
+
+
+def _fullest_group(shares: Sequence[Share]) -> float:
+    totals = dict.fromkeys((share.group for share in shares), 0.0)
     for share in shares:
         totals[share.group] += share.bytes
     return max(totals.values())
 
 
-def _level(machine: Machine, cell: Cell, products: Sequence[Sequence[Share]]) -> Level:
+def _level(machine: Machine, cell: Cell, steps: Sequence[Step]) -> Level:
     """Where the weights come from. A token pass has no spare copies, so a small one stays in L2."""
     if cell.cache == "hot" or cell.workload.kind == "token_pass":
         layers, clock = cell.workload.layers, machine.clock_hz
-        by_thread = (sum(share.bytes for share in own) for own in zip(*products, strict=True))
-        if layers * max(by_thread) <= machine.l1_bytes:
+        by_thread = zip(*(step.shares for step in steps), strict=True)
+        if layers * max(sum(share.bytes for share in own) for own in by_thread) <= machine.l1_bytes:
             core = machine.l1_bytes_per_cycle_core * clock
             return Level("L1", core, core * machine.cores_per_group)
-        everything = [share for shares in products for share in shares]
+        everything = [share for step in steps for share in step.shares]
         if layers * _fullest_group(everything) <= machine.l2_bytes_per_group:
             core, group = machine.l2_bytes_per_cycle_core, machine.l2_bytes_per_cycle_group
             return Level("L2", core * clock, group * clock)
     return Level("memory", machine.memory_bytes_per_s_core, machine.memory_bytes_per_s_group)
 
 
+def _core_and_load(machine: Machine, level: Level, shares: Sequence[Share]) -> tuple[float, float]:
+    by_group = _fullest_group(shares) / level.group_bytes_per_s
+    by_thread = max(share.bytes for share in shares) / level.core_bytes_per_s
+    return max(share.cycles for share in shares) / machine.clock_hz, max(by_group, by_thread)
+
+
+def _stream_seconds(machine: Machine, level: Level, step: Step) -> float:
+    """Prefetched bytes cost their core time. Nothing else overlaps."""
+    if level.name != "memory":
+        return max(_core_and_load(machine, level, step.shares))
+    members = Counter(share.group for share in step.shares)
+    in_a_barrier = level.group_bytes_per_s * machine.barrier_seconds * (len(step.shares) > 1)
+    ahead, rest = [0.0], []
+    for group, size, cycles in step.shares:
+        fetched = min(size, step.requested_bytes, in_a_barrier / members[group])
+        ahead.append(cycles * fetched / size if size else 0)
+        rest.append(Share(group, size - fetched, cycles - ahead[-1]))
+    start = machine.prefetched_start_seconds if any(ahead) else machine.stream_start_seconds
+    return start + max(ahead) / machine.clock_hz + max(_core_and_load(machine, level, rest))
+
+
 def model_cell(
-    machine: Machine, cell: Cell, core: CoreModel, products: Sequence[Sequence[Share]]
+    machine: Machine, cell: Cell, steps: Sequence[Step], core_cycles: float
 ) -> ModelledCell:
-    """Each product takes preparation + max(core time, load time) + a barrier, with no overlap."""
-    level, work = _level(machine, cell, products), cell.workload
-    core_seconds = [max(share.cycles for share in shares) / machine.clock_hz for shares in products]
-    load_seconds = [
-        max(
-            _fullest_group(shares) / level.group_bytes_per_s,
-            max(share.bytes for share in shares) / level.core_bytes_per_s,
-        )
-        for shares in products
-    ]
-    prepare_cycles = work.layers * sum(core.prepare_cycles(shape.cols) for shape in work.products)
-    run_cycles = work.layers * sum(map(core.run_cycles, work.products))
-    prepare = prepare_cycles / machine.clock_hz
-    stream = work.layers * sum(map(max, core_seconds, load_seconds))
-    barriers = work.layers * len(products) * machine.barrier_seconds * (cell.threads > 1)
-    members = Counter(share.group for share in products[0]).values()
+    """docs/model.md has the rule. `core_cycles` are one core's, for one whole layer."""
+    level, work = _level(machine, cell, steps), cell.workload
+    products = work.layers * len(steps)
+    limits = [_core_and_load(machine, level, step.shares) for step in steps]
+    prepare = work.layers * sum(step.other_cycles for step in steps) / machine.clock_hz
+    stream = work.layers * sum(_stream_seconds(machine, level, step) for step in steps)
+    wait = machine.barrier_seconds + machine.exchange_seconds * work.is_chain
+    barriers = products * wait * (cell.threads > 1)
+    seconds = prepare + stream + barriers
+    in_an_engine = work.layers * sum(map(max, limits)) + products * machine.engine_seconds_a_product
+    members = Counter(share.group for share in steps[0].shares).values()
     return ModelledCell(
         cell=cell,
-        bytes=work.layers * sum(share.bytes for shares in products for share in shares),
-        weights_per_cycle=work.weights / (prepare_cycles + run_cycles),
-        seconds=prepare + stream + barriers,
+        bytes=work.layers * round(sum(share.bytes for step in steps for share in step.shares)),
+        weights_per_cycle=work.weights / work.layers / core_cycles,
+        seconds=seconds,
         prepare_seconds=prepare,
         stream_seconds=stream,
         barrier_seconds=barriers,
-        core_seconds=work.layers * sum(core_seconds),
-        load_seconds=work.layers * sum(load_seconds),
+        core_seconds=work.layers * sum(core for core, _ in limits),
+        load_seconds=work.layers * sum(load for _, load in limits),
         limit_bytes_per_s=sum(
             min(n * level.core_bytes_per_s, level.group_bytes_per_s) for n in members
         ),
         level=level.name,
+        slowest_seconds=max(seconds, in_an_engine) if work.is_chain else None,
     )
-
-
-def _partition(
-    machine: Machine, harness: Harness, layout: Layout, threads: int, shapes: Sequence[Shape]
-) -> dict[Shape, list[tuple[int, Shape]]]:
-    """For each shape, each thread's group and its part of the matrix."""
-    size, cores = machine.cores_per_group, machine.cores
-    if not 1 <= threads <= cores:
-        raise UserError(f"the {machine.name} runs 1 to {cores} threads, not {threads}")
-    nodes = {n: f"{n * size}-{(n + 1) * size - 1}" for n in range(machine.groups)}
-    counts = [-(-shape.rows // layout.tile_rows) for shape in shapes]
-    placed = harness.place(nodes, f"0-{cores - 1}", threads, counts)
-    parts = {}
-    for shape, tiles in zip(shapes, placed.tiles, strict=True):
-        edges = pairwise(min(tile * layout.tile_rows, shape.rows) for tile in tiles)
-        own = (Shape(end - first, shape.cols) for first, end in edges)
-        parts[shape] = list(zip(placed.groups, own, strict=True))
-    return parts
 
 
 def model_cells(
     machine: Machine, kernel: Kernel, harness: Harness, tools: Toolchain, cells: Sequence[Cell]
 ) -> Modelled:
-    layout = kernel.load_layout()
-    shapes = sorted({shape for cell in cells for shape in cell.workload.products})
-    parts = {
-        threads: _partition(machine, harness, layout, threads, shapes)
-        for threads in {cell.threads for cell in cells}
+    layout, size = kernel.load_layout(), machine.cores_per_group
+    asked = sorted(
+        dict.fromkeys((cell.threads, cell.workload) for cell in cells), key=lambda a: a[0]
+    )
+    for threads in (asked[0][0], asked[-1][0]):
+        if not 1 <= threads <= machine.cores:
+            raise UserError(f"the {machine.name} runs 1 to {machine.cores} threads, not {threads}")
+    nodes = {n: f"{n * size}-{(n + 1) * size - 1}" for n in range(machine.groups)}
+    placements: list[Placement] = []
+    streams = marked_streams(
+        harness,
+        tools["llvm-objdump"].path,
+        lambda logging: placements.extend(
+            logging.place(nodes, f"0-{machine.cores - 1}", layout, asked)
+        ),
+    )
+    traced = zip(streams, mca.cycles(tools["llvm-mca"].path, streams), strict=True)
+    pieces = {
+        Shape(rows, shape.cols)
+        for (_, work), placed in zip(asked, placements, strict=True)
+        for shape, step in zip(work.products, placed.steps, strict=True)
+        for rows in (shape.rows, *(rows for own in step.pieces for rows in own))
     }
-    own = {part for each in parts.values() for shares in each.values() for _, part in shares}
-    core = CoreModel(kernel, harness, tools, {*shapes, *own})
-    cost = cache(lambda part: (layout.payload_bytes(part), core.run_cycles(part)))
-    modelled = []
-    for cell in cells:
-        products = [
-            [Share(group, *cost(part)) for group, part in parts[cell.threads][shape]]
-            for shape in cell.workload.products
-        ]
-        modelled.append(model_cell(machine, cell, core, products))
-    return Modelled(cells=modelled, instructions_per_weight=core.instructions_per_weight())
+    core = CoreModel(kernel, harness, tools, pieces)
+    run_cycles, payload_bytes = cache(core.run_cycles), cache(layout.payload_bytes)
+
+    def share(group: int, own: list[Shape]) -> Share:
+        return Share(group, sum(map(payload_bytes, own)), sum(map(run_cycles, own)))
+
+    layers = {}
+    for (threads, work), placed in zip(asked, placements, strict=True):
+        steps = []
+        for (_, cols), step, (stream, cycles) in zip(
+            work.products, placed.steps, traced, strict=False
+        ):
+            by_thread = zip(placed.groups, step.pieces, strict=True)
+            shares = [share(group, [Shape(rows, cols) for rows in own]) for group, own in by_thread]
+            requested = placed.line_bytes * sum(
+                line.startswith(WEIGHTS_PREFETCH) for line in stream
+            )
+            steps.append(
+                Step(shares, core.prepare_cycles(cols) + cycles / step.traced_share, requested)
+            )
+        alone = sum(core.prepare_cycles(shape.cols) + run_cycles(shape) for shape in work.products)
+        layers[threads, work] = steps, alone
+    return Modelled(
+        cells=[model_cell(machine, cell, *layers[cell.threads, cell.workload]) for cell in cells],
+        instructions_per_weight=core.instructions_per_weight(),
+    )

@@ -1,19 +1,20 @@
 """One configuration under one profile: which kernels are studied, in which settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Decoder, Shape
 from ternary_gemv.base.validation import choose
 from ternary_gemv.build.catalog import read_catalog
+from ternary_gemv.build.layer import products_of
 from ternary_gemv.config.schema import DEFAULT_THREADS, Config
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment import workloads
 from ternary_gemv.experiment.profile import Profile
 from ternary_gemv.experiment.subjects import read_subjects
 from ternary_gemv.machines import host
-from ternary_gemv.records.schema import Basis, Setting, Skipped
+from ternary_gemv.records.schema import Basis, Setting, Skipped, Workload
 
 
 class Experiment:
@@ -58,10 +59,12 @@ class Experiment:
         return sorted(n for n in asked if n <= cores)
 
     def _settings(
-        self, basis: Basis, shapes: Iterable[Shape], decoders: Iterable[Decoder]
+        self, basis: Basis, shapes: Iterable[Shape], decoders: Sequence[Decoder]
     ) -> list[Setting]:
         singles = product(map(workloads.single, shapes), self.threads, self.config.cache)
-        passes = product(map(workloads.token_pass, decoders), self.threads)
+        heads = filter(None, map(workloads.output_head, decoders))
+        taken = (head for head in heads if any(k.takes(head) for k in self.kernels.values()))
+        passes = product((*map(workloads.token_pass, decoders), *taken), self.threads)
         return [
             *(Setting(basis, *setting) for setting in singles),
             *(Setting(basis, *setting, "cold") for setting in passes),
@@ -84,8 +87,15 @@ class Experiment:
         return [Setting(self.basis, small, self.threads[-1], "hot")]
 
     @property
+    def timed_chains(self) -> list[Workload]:
+        timed = dict.fromkeys(setting.workload for setting in self.timed_settings("sweep"))
+        return [workload for workload in timed if workload.is_chain]
+
+    @property
     def stored_shapes(self) -> list[Shape]:
-        """The matrices that are made, packed and verified."""
+        """The matrices that are made, packed and verified: all that any figure stands on."""
         timed = (*self.timed_settings("sweep"), *self.timed_settings("smoke"))
-        stored = (shape for each in timed for shape, _ in workloads.stored_products(each.workload))
-        return list(dict.fromkeys([*self.subjects.shapes, *stored]))
+        products = (
+            p for each in (*self.settings("modelled"), *timed) for p in products_of(each.workload)
+        )
+        return list(dict.fromkeys(shape for each in products for shape in each.matrices))

@@ -5,13 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.shapes import Decoder, Shape, parse_shape
+from ternary_gemv.base.shapes import Decoder, Shape, parse_shape, verifiable
 from ternary_gemv.base.validation import choose
 from ternary_gemv.config.schema import Config
+from ternary_gemv.experiment.workloads import token_pass
 from ternary_gemv.records.schema import Skipped
-
-# Fifteen times the largest matrix in config/models.tsv; each is made whole in memory.
-MOST_SWEPT_WEIGHTS = 1 << 31
 
 
 @dataclass
@@ -36,15 +34,16 @@ def read_subjects(config: Config, table: dict[str, Decoder]) -> Subjects:
         found.checkpoints[name] = os.path.relpath(path)
         found.checkpoint_files += checkpoint.files
         try:
-            found.decoders.append(replace(checkpoint.decoder(), name=name))
+            decoder = replace(checkpoint.decoder(), name=name)
+            token_pass(decoder)
+            found.decoders.append(decoder)
         except UserError as error:  # It still gives its tensors' shapes.
             loose += checkpoint.tensors.values()
             found.skipped.append(Skipped(what=f"token pass of {name}", reason=str(error)))
     fused = [shape for decoder in found.decoders for shape in decoder.products.values()]
-    found.shapes = list(dict.fromkeys([*fused, *loose, *map(parse_shape, config.shapes)]))
+    found.shapes = list(
+        map(verifiable, dict.fromkeys([*fused, *loose, *map(parse_shape, config.shapes)]))
+    )
     if not found.shapes:
         raise UserError("there is nothing to study: give models, shapes or checkpoints")
-    for shape in found.shapes:
-        if shape.weights > MOST_SWEPT_WEIGHTS:
-            raise UserError(f"the sweep takes at most {MOST_SWEPT_WEIGHTS} weights, not {shape}")
     return found

@@ -1,12 +1,12 @@
-"""What is computed in a pass: single shapes, the ladder of sizes and token passes."""
+"""What is computed in a pass: single shapes, the ladder of sizes, token passes and output heads."""
 
+from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Decoder, Shape
 from ternary_gemv.records.schema import Workload
 
 # From FP16 weights that fit one core's L1 to base-3 weights four times a node's L2.
 LADDER_ROWS = (12, 60, 240, 960, 3840, 15360, 61440, 245760)
 LADDER_COLS = 2560
-LARGEST_STORED_RUNG = 3840
 
 EMULATED_SHAPE = Shape(130, 256)
 MINIATURE = Decoder(
@@ -18,6 +18,7 @@ MINIATURE = Decoder(
         "gate_up": Shape(256, 64),
         "down": Shape(64, 128),
     },
+    head_size=8,
 )
 
 
@@ -31,14 +32,29 @@ def ladder() -> list[Workload]:
 
 
 def token_pass(decoder: Decoder) -> Workload:
-    products = tuple(decoder.products.values())
-    return Workload(kind="token_pass", name=decoder.name, layers=decoder.layers, products=products)
+    """A checkpoint's shapes do not show its head size, so its V counts as one head."""
+    qkv, o, gate_up, down = products = tuple(decoder.products.values())
+    values, odd = divmod(qkv.rows - o.cols, 2)
+    same_width = qkv.cols == o.rows == gate_up.cols == down.rows
+    if (
+        odd
+        or values < 1
+        or o.cols % values
+        or not same_width
+        or gate_up.rows not in (down.cols, 2 * down.cols)
+    ):
+        raise UserError(f"its products do not feed each other: {', '.join(map(str, products))}")
+    return Workload(
+        kind="token_pass",
+        name=decoder.name,
+        layers=decoder.layers,
+        products=products,
+        head_size=decoder.head_size or values,
+    )
 
 
-def stored_products(workload: Workload) -> list[tuple[Shape, int]]:
-    """The matrix on disk for each product, and how often the harness stacks it on itself."""
-    if workload.kind != "ladder":
-        return [(shape, 1) for shape in workload.products]
-    ((rows, cols),) = workload.products
-    stored = min(rows, LARGEST_STORED_RUNG)
-    return [(Shape(stored, cols), rows // stored)]
+def output_head(decoder: Decoder) -> Workload | None:
+    if not decoder.vocabulary:
+        return None
+    shape = Shape(decoder.vocabulary, decoder.products["qkv"].cols)
+    return Workload(kind="head", name=decoder.name, layers=1, products=(shape,))

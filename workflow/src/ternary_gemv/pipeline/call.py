@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import validate_call
 
-from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.errors import UserError, in_words
 from ternary_gemv.base.files import content_digest, file_digest, value_digest
 from ternary_gemv.base.project import PACKAGE
 
@@ -52,9 +52,9 @@ def run_job(snakemake: Any) -> None:
         file, name, _ = snakemake.params.call
         function = getattr(importlib.import_module(f"{__package__}.{Path(file).stem}"), name)
         given = {**snakemake.wildcards, **snakemake.input, **snakemake.output, **snakemake.params}
-        validate_call(function)(
-            **{key: given[key] for key in inspect.signature(function).parameters}
-        )
+        with in_words():
+            wanted = inspect.signature(function).parameters
+            validate_call(function)(**{key: given[key] for key in wanted})
     except UserError as error:
         log.error("Error: %s", error)
         sys.exit(1)

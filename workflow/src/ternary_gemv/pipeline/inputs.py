@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from ternary_gemv.base.errors import KernelError
-from ternary_gemv.base.files import write_text
+from ternary_gemv.base.files import nearby, write_text
+from ternary_gemv.base.receipts import RECEIPT, write_receipt
 from ternary_gemv.base.shapes import I2SBlock, Shape
 from ternary_gemv.base.validation import ExistingPath
 from ternary_gemv.build.catalog import CustomLayout, load_layout
 from ternary_gemv.pipeline.call import log
+from ternary_gemv.records.schema import Workload
 from ternary_gemv.verify.matrices import PACKER_PROBLEM, Matrices, packed_file
 from ternary_gemv.weights.packed import pack, write_packed
 from ternary_gemv.weights.seeded import SWEEP_SCALE
@@ -18,21 +20,26 @@ from ternary_gemv.weights.seeded import SWEEP_SCALE
 END_ROWS = 64
 
 
-def make_weights(folder: Path, shapes: list[Shape], seed: int) -> None:
+def make_weights(folder: Path, shapes: list[Shape], chains: list[Workload], seed: int) -> None:
     for shape in shapes:
         Matrices(folder).make(shape, seed)
+    for workload in chains:
+        Matrices(folder).make_chain(workload, seed)
 
 
 def pack_weights(
-    weights: Path, folder: Path, packer: str | CustomLayout, shapes: list[Shape]
+    weights: Path, folder: Path, packer: str | CustomLayout, shapes: list[Shape], attempt: str
 ) -> None:
-    """A packer that fails leaves its problem for verification to record."""
+    """A packer that fails leaves its problem for verification to record, and no receipt."""
     try:
         layout = load_layout(packer)
         for shape in shapes:
             packed = pack(layout, Matrices(weights).matrix(shape), SWEEP_SCALE)
             write_packed(packed_file(folder, shape), packed)
             log.info("%s: %.3f bits a weight", shape, 8 * packed.payload.size / shape.weights)
+        write_receipt(
+            folder / RECEIPT, [] if isinstance(packer, str) else [nearby(packer.file)], attempt
+        )
     except KernelError as error:
         write_text(folder / PACKER_PROBLEM, str(error))
 

@@ -1,23 +1,33 @@
 """Compiles, verifies and models one kernel. Each step adds to its record, a failure included."""
 
-from itertools import chain, islice
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from ternary_gemv.base.errors import KernelError
-from ternary_gemv.base.files import file_digest, write_text
-from ternary_gemv.base.receipts import write_receipt
+from ternary_gemv.base.files import file_digest, nearby, write_text
+from ternary_gemv.base.receipts import RECEIPT, write_receipt
 from ternary_gemv.base.shapes import Shape
-from ternary_gemv.build.builder import LIBMPG_BINARY, RECEIPT, Builder, libmpg_flags, timed_binary
+from ternary_gemv.build.builder import (
+    LIBMPG_BINARY,
+    OBJECT,
+    PUBLIC_HEADER,
+    Builder,
+    libmpg_flags,
+    runtime_of,
+    timed_binary,
+)
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.pipeline.call import log
-from ternary_gemv.records.provenance import without_folders
 from ternary_gemv.records.raw import read_record, write_record
 from ternary_gemv.records.schema import Build, KernelRecord, Machine, Modelled, Setting, Verdict
 from ternary_gemv.verify.judge import Trial, verify
 from ternary_gemv.verify.matrices import Matrices, checkpoint_trials
 
-TENSORS_PER_PROCESS = 16
+TRIALS_PER_PROCESS = 16
+BYTES_PER_PROCESS = 16 << 20
 
 
 def record_tool(version: Path, tool: str, builder: Builder) -> None:
@@ -30,9 +40,27 @@ def compile_harness(object: Path, builder: Builder) -> None:
     builder.build_harness(object)
 
 
-def _reported(entry: Kernel, compiler: str, problem: str) -> str:
+def make_library(
+    harness: Path,
+    builds: list[Path],
+    records: list[Path],
+    archive: Path,
+    header: Path,
+    builder: Builder,
+) -> None:
+    """Of the first compiler's builds, which have all passed verification."""
+    objects = {"tgv_runtime": runtime_of(harness)}
+    for build, record in zip(builds, records, strict=True):
+        objects.setdefault(read_record(record, KernelRecord).kernel, build / OBJECT)
+    builder.archive(objects, archive)
+    shutil.copy(builder.toolchain.root / PUBLIC_HEADER, header)
+
+
+def _failed(entry: Kernel, compiler: str, build: Path, problem: str) -> str:
+    """The trouble may pass, so without its receipt the next run tries the build again."""
+    (build / RECEIPT).unlink(missing_ok=True)
     log.warning("%s (%s) %s", entry.name, compiler, problem)
-    return without_folders(problem)
+    return problem
 
 
 def compile_kernel(
@@ -48,9 +76,7 @@ def compile_kernel(
     problem = digest = None
     try:
         if read := builder.build(entry, compiler, harness, folder):
-            here = Path.cwd()
-            near = (path.relative_to(here) if path.is_relative_to(here) else path for path in read)
-            write_receipt(folder / RECEIPT, near, attempt)
+            write_receipt(folder / RECEIPT, map(nearby, read), attempt)
         if libmpg and (libraries := libmpg_flags()):
             try:
                 builder.link(entry, harness, folder / LIBMPG_BINARY, *libraries)
@@ -60,10 +86,10 @@ def compile_kernel(
                 )
         digest = file_digest(timed_binary(folder))
     except KernelError as error:
-        problem = _reported(entry, compiler, str(error))
+        problem = _failed(entry, compiler, folder, str(error))
     build = Build(
         compiler_version=builder.toolchain[compiler].version,
-        flags=list(map(without_folders, builder.flags(compiler) + entry.flags)),
+        flags=builder.flags(compiler) + entry.flags,
         problem=problem,
         binary_digest=digest,
     )
@@ -77,6 +103,21 @@ def compile_kernel(
             build=build,
         ),
     )
+
+
+def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
+    """Small matrices share a process, and large ones are not held in memory together."""
+    batch: list[Trial] = []
+    for trial in trials:
+        batch.append(trial)
+        if (
+            len(batch) == TRIALS_PER_PROCESS
+            or sum(t.request.packed.payload.size for t in batch) > BYTES_PER_PROCESS
+        ):
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def verify_kernel(
@@ -96,15 +137,12 @@ def verify_kernel(
     if not found.problem:
         swept = Matrices(weights).trials(entry, packed, shapes)
         trials = chain(swept, checkpoint_trials(entry, checkpoints, seed))
-        if not builder.for_host and entry.activations != "int8":  # Floats are slow to emulate.
-            trials = chain(map(Trial.on_edge_tiles, trials))
-        batches = iter(lambda: list(islice(trials, TENSORS_PER_PROCESS)), [])
-        verdict = verify(entry, builder.harness(build), batches)
+        verdict = verify(entry, builder.harness(build), _batches(trials))
         log.info("%d checks", len(verdict.checks))
         if verdict.problem:
-            problem = _reported(entry, found.compiler, verdict.problem)
-            verdict = verdict.model_copy(update={"problem": problem})
-    write_record(record, found.model_copy(update={"verdict": verdict}))
+            _failed(entry, found.compiler, build, verdict.problem)
+    stamped = found.build.model_copy(update={"contract_digest": entry.contract_digest})
+    write_record(record, found.model_copy(update={"verdict": verdict, "build": stamped}))
 
 
 def model_kernel(
@@ -118,11 +156,15 @@ def model_kernel(
 ) -> None:
     found, modelled = read_record(verified, KernelRecord), Modelled()
     if not found.problem:
-        cells = [setting.cell(found.kernel, found.compiler) for setting in settings]
+        cells = [
+            setting.cell(found.kernel, found.compiler)
+            for setting in settings
+            if entry.takes(setting.workload)
+        ]
         try:
             modelled = model_cells(machine, entry, builder.harness(build), builder.toolchain, cells)
         except KernelError as error:
             modelled = Modelled(
-                problem=_reported(entry, found.compiler, f"cannot be modelled: {error}")
+                problem=_failed(entry, found.compiler, build, f"cannot be modelled: {error}")
             )
     write_record(record, found.model_copy(update={"modelled": modelled}))

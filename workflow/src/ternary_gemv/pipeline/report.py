@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from ternary_gemv.analysis.study import read_study
-from ternary_gemv.analysis.tables import save_tables
-from ternary_gemv.report.figures import save_figures
-from ternary_gemv.report.page import save_report
+from ternary_gemv.base.publish import files_in
+from ternary_gemv.base.receipts import write_receipt
+from ternary_gemv.pipeline.call import log
+from ternary_gemv.report.output import publish_report, render
 
 
-def write_report(raw: Path, tables: Path, figures: Path, html: Path) -> None:
-    study = read_study(raw)
-    save_tables(study, tables)
-    save_figures(study, figures)
-    save_report(study, figures, html)
+def write_report(raw: Path, tables: Path, html: Path, receipt: Path, attempt: str) -> None:
+    """Snakemake empties a rule's folders, so it gets its own, and users get copies."""
+    rendered, results = tables.parent, html.parent
+    render(read_study(raw), rendered)
+    for kept in publish_report(rendered, results, is_results=True):
+        log.warning("A file that you changed is kept as %s.", kept)
+    write_receipt(receipt, (results / name for name in files_in(rendered)), attempt)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.records.raw import read_record, read_results
+from ternary_gemv.records.raw import read_record
+from ternary_gemv.records.results import Fault, read_results
 from ternary_gemv.records.schema import KernelRecord
 from ternary_gemv.sweep.jobs import Jobs
 
@@ -20,13 +21,15 @@ def require(stage: str, evidence: list[Path], jobs: Jobs) -> None:
     if stage != "passed":
         found = (read_record(path, KernelRecord) for path in evidence)
         return _refuse((record.kernel, record.compiler, record.problem) for record in found)
-    results, failures = read_results(jobs.raw), jobs["*"] / "failed"
-    cells = {timed.key: timed.cell for timed in results.manifest.timed}
-    void = {p.timed.key: "gave wrong rows" for p in results.processes if p.sample.is_void}
-    timed = [
-        (cells[key].kernel, cells[key].compiler, f"timed on {cells[key].workload.name}: {problem}")
-        for key, problem in (results.manifest.failed | void).items()
-    ]
-    problems = [(record.kernel, record.compiler, record.problem) for record in results.kernels]
-    advice = f" To time crashed cells again, delete {failures}." * bool(results.manifest.failed)
-    return _refuse([*problems, *timed], f" {evidence[0]} has the others.{advice}")
+    results = read_results(jobs.raw)
+    faults = [(*build, fault) for build, found in results.faults.items() for fault in found]
+    advice = f" {evidence[0]} has the others."
+    if any(fault.kind == "crashed" for *_, fault in faults):
+        advice += f" To time crashed builds again, delete {jobs['*'] / 'failed'}."
+    return _refuse(
+        ((kernel, compiler, _worded(fault)) for kernel, compiler, fault in faults), advice
+    )
+
+
+def _worded(fault: Fault) -> str:
+    return f"timed on {fault.cell.workload.name}: {fault.reason}" if fault.cell else fault.reason

@@ -11,12 +11,12 @@ from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cycles import mca
 from ternary_gemv.pipeline.call import log
 from ternary_gemv.records import provenance
-from ternary_gemv.records.raw import read_processes, read_record, write_record
+from ternary_gemv.records.raw import read_record, write_record
 from ternary_gemv.records.schema import KernelRecord, Manifest, Setting, Skipped
 from ternary_gemv.sweep import smoke
 from ternary_gemv.sweep.cells import Entrant, tasks_of
 from ternary_gemv.sweep.jobs import SCRIPT, Purpose
-from ternary_gemv.sweep.schedule import Schedule, make_schedule
+from ternary_gemv.sweep.schedule import Schedule, make_schedule, progress
 from ternary_gemv.sweep.setup import Setup
 from ternary_gemv.verify.matrices import Matrices
 
@@ -35,7 +35,7 @@ def write_schedule(
     settings: list[Setting],
     setup: Setup,
 ) -> None:
-    found = (read_record(path, KernelRecord) for path in records)
+    found = (setup.redacted(read_record(path, KernelRecord), entries.values()) for path in records)
     entrants = [
         Entrant(entries[record.kernel], record, timed_binary(build), folder)
         for record, build, folder in zip(found, builds, packed, strict=True)
@@ -46,8 +46,11 @@ def write_schedule(
 
 def check_budget(schedule: Path, allowed: Path, setup: Setup) -> None:
     """Copies the schedule to `allowed` if all of it may be submitted."""
-    if problem := setup.scheduler.refusal(read_record(schedule, Schedule).pending(setup.jobs)):
+    pending = read_record(schedule, Schedule).pending(setup.jobs)
+    if problem := setup.scheduler.refusal(pending):
         raise UserError(problem)
+    if pending:
+        setup.scheduler.check(submits=True)
     write_text(allowed, schedule.read_text(encoding="utf-8"))
 
 
@@ -86,7 +89,7 @@ def judge_smoke(schedule: Path, setup: Setup, builds: list[tuple[str, str]]) -> 
     if not scheduled.jobs:
         raise UserError("no kernel passed verification, so no smoke job was run")
     for folder in scheduled.folders(setup.jobs):
-        print(smoke.judge(scheduled, folder, builds))
+        print(smoke.judge(scheduled, folder, builds, setup.machine))
 
 
 def collect(
@@ -96,18 +99,18 @@ def collect(
     receipt: Path,
     target: str,
     setup: Setup,
-    descriptions: dict[str, str],
+    entries: dict[str, Kernel],
     skipped: list[Skipped],
     attempt: str,
 ) -> None:
-    scheduled, names = _finished(schedule, setup), []
+    scheduled, jobs, named = _finished(schedule, setup), setup.jobs, {}
     for path in records:
         record = read_record(path, KernelRecord)
-        record = record.model_copy(update={"description": descriptions[record.kernel]})
-        names.append(f"{value_digest(record.model_dump_json())}.json")
-        write_record(setup.jobs.raw / "kernels" / names[-1], record)
-    keys, failed = {timed.key for timed in scheduled.timed}, setup.jobs.failures()
-    sampled = [process.timed.key for process in read_processes(setup.jobs.raw, keys)]
+        record = record.model_copy(update={"description": entries[record.kernel].description})
+        record = setup.redacted(record, entries.values())
+        named[f"{value_digest(record.model_dump_json())}.json"] = record
+    for name, record in named.items():
+        write_record(jobs.raw / "kernels" / name, record)
     manifest = Manifest(
         target=target,
         version=provenance.release(),
@@ -117,17 +120,13 @@ def collect(
         machine=setup.machine,
         model_flags=list(mca.FLAGS) if setup.machine else [],
         tools={path.stem: path.read_text().strip() for path in tools},
-        kernels=names,
+        kernels=list(named),
         timed=scheduled.timed,
-        failed={
-            key: provenance.without_folders(failed[key])
-            for key in sorted(keys & failed.keys())
-            if sampled.count(key) < scheduled.processes
-        },
-        skipped=[
-            Skipped(what=entry.what, reason=provenance.without_folders(entry.reason))
-            for entry in (*skipped, *scheduled.skipped)
-        ],
+        failed=jobs.crashes(),
+        skipped=[*skipped, *scheduled.skipped],
     )
-    write_record(setup.jobs.raw / "manifest.json", manifest)
-    write_receipt(receipt, [setup.jobs.raw, schedule, *setup.jobs.failure_files()], attempt)
+    write_record(jobs.raw / "manifest.json", setup.redacted(manifest, entries.values()))
+    viable, have = progress(setup, named.values(), scheduled.timed)
+    if owed := sum(have[key] < scheduled.processes for key in viable):
+        log.warning("%d cells lack samples from a healthy node; the same command times them.", owed)
+    write_receipt(receipt, [jobs.raw, schedule, *jobs.failure_files()], "" if owed else attempt)

@@ -16,8 +16,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from snakemake_executor_plugin_pjm.errors import PjmError
-from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.errors import UserError, in_words
 from ternary_gemv.base.files import content_digest, value_digest, write_text
 from ternary_gemv.base.receipts import valid_token
 from ternary_gemv.base.validation import read_yaml
@@ -65,25 +64,42 @@ def large_digest(path: Path) -> str:
     return memo.read_text()
 
 
-@cache
-def attempt(receipt: str) -> str:
+def attempt(receipt: str) -> Callable[[Any], Any]:
     """A parameter that stays as it is for just as long as the job's receipt holds."""
+    return lambda wildcards: _token(receipt.format(**wildcards))
+
+
+@cache
+def _token(receipt: str) -> str:
     return valid_token(Path(receipt)) or THIS_RUN
 
 
 @contextmanager
 def _refusing() -> Iterator[None]:
     try:
-        yield
-    except (UserError, PjmError) as error:
+        with in_words():
+            yield
+    except UserError as error:
         sys.exit(f"Error: {error}")
 
 
 class Wiring:
     def __init__(
-        self, root: Path, profile: Profile, overrides: Mapping[str, object], files: Iterable[Path]
+        self,
+        root: Path,
+        profile: Profile,
+        overrides: Mapping[str, object],
+        files: Iterable[Path],
+        dry_run: bool,
     ) -> None:
+        """Takes a lock that dies with this process, before any job's files are looked at."""
+        self._lock = FileLock(f".snakemake/{profile.name}.lock", thread_local=False)
         with _refusing():
+            try:
+                if not dry_run:
+                    self._lock.acquire(blocking=False)
+            except Timeout:
+                raise UserError(f"another Snakemake is working on results/{profile.name}") from None
             for path in files:  # Snakemake has read these, but lets a repeated key through.
                 if path.suffix != ".json":
                     read_yaml(path)
@@ -107,20 +123,16 @@ class Wiring:
         """Without descriptions, whose edits change only the report."""
         self.packers = {kernel.layout_name: kernel.layout for kernel in self.entries.values()}
         self.checkpoint_digests = list(map(large_digest, experiment.subjects.checkpoint_files))
-        self._lock = FileLock(f".snakemake/{self.name}.lock", thread_local=False)
         if not RECORDS_STAMP.exists():
             write_text(RECORDS_STAMP, THIS_RUN)
 
     def start(self, rules_to_run: Collection[str]) -> None:
-        """Takes the lock, which dies with this process, and refuses a run that could not finish."""
+        """Refuses a run that could not finish, before it has spent minutes on building."""
         with _refusing():
-            try:
-                self._lock.acquire(blocking=False)
-            except Timeout:
-                raise UserError(f"another Snakemake is working on {self.results}") from None
             errors_file(self.name).unlink(missing_ok=True)
             submits = not {"collect", "judge_smoke"}.isdisjoint(rules_to_run)
-            if submits or "print_plan" in rules_to_run:
+            # Stored samples may leave nothing to submit; `budget` then decides.
+            if (submits or "print_plan" in rules_to_run) and not self.jobs.raw.exists():
                 self.scheduler.check(submits)
             for name in self.tools if "toolchain" in rules_to_run else ():
                 if not self.builder.toolchain.is_pinned(name):
@@ -140,10 +152,6 @@ class Wiring:
         program = found and [os.fspath(found.resolve()), large_digest(found)]
         return value_digest(tools.pins(name), program, self.builder.for_host and host.identity())
 
-    def packer_code(self, wildcards: Any) -> str | None:
-        packer = self.packers[wildcards.layout]
-        return None if isinstance(packer, str) else content_digest(packer.file)
-
     def each_build(self, pattern: str) -> list[str]:
         """An output of a rule, for every kernel and compiler."""
         return [
@@ -159,4 +167,6 @@ class Wiring:
         return [pattern.format(target=self.name, tool=name) for name in used]
 
     def job_markers(self, allowed: str) -> list[str]:
-        return [str(job / DONE) for job in read_record(Path(allowed), Schedule).folders(self.jobs)]
+        with _refusing():
+            scheduled = read_record(Path(allowed), Schedule)
+        return [str(job / DONE) for job in scheduled.folders(self.jobs)]

@@ -2,19 +2,25 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from ternary_gemv.base.processes import run
+from ternary_gemv.records.raw import AnyRecord
 
-_PATH_PART = r"""[^\s'"`:,;()<>\u2018\u2019]"""
-_PATH = re.compile(
-    r"(?:(?<![\w./~>])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)|(?<=-include))"
-    rf"(?:~\w*|\.\.)?/(?!sys/|proc/|dev/)[\w.]{_PATH_PART}*"
-    rf"(?:(?: \w[\w.-]*){{1,3}}/{_PATH_PART}*)*"  # a folder with spaces in its name
-)
-_FILE_NAME = re.compile(r"/[^/]+\.(?:[chosS]|py|so|json|ya?ml|log)$")
-_FUGAKU_ID = re.compile(r"\b(?:(?:hp|ra)\d{6}|[au]\d{5})\b")
+_FUGAKU_ID = r"\b(?:(?:hp|ra)\d{6}|[au]\d{5})"
+TEXTS = {
+    "problem",
+    "description",
+    "flags",
+    "case",
+    "compiler_version",
+    "tools",
+    "failed",
+    "skipped",
+}
 
 
 def release() -> str:
@@ -32,19 +38,26 @@ def commit(root: Path) -> str:
     return f"release {release()}"
 
 
-def anonymous(text: str) -> str:
-    """`text` without folders or Fugaku account and group names, whoever rebuilds the report."""
+def _spellings(folder: Path) -> set[str]:
+    """Of a folder and all above it. Python's messages quote a path as a string literal."""
+    places = {folder.absolute(), folder.resolve()}
+    paths = {str(p) for place in places for p in (place, *place.parents) if p != p.parent}
+    return (
+        paths | {repr(path)[1:-1] for path in paths} | {path.replace("'", "\\'") for path in paths}
+    )
 
-    def file_name(path: re.Match[str]) -> str:
-        name = _FILE_NAME.search(path[0])
-        return "..." + (name[0] if name else "")
 
-    return _FUGAKU_ID.sub("...", _PATH.sub(file_name, text))
+def redacted(record: AnyRecord, folders: Iterable[Path], accounts: Iterable[str] = ()) -> AnyRecord:
+    """`record` on its way into raw/: its messages without these folders and accounts."""
+    known = sorted(set().union(*map(_spellings, folders)), key=len, reverse=True)
+    names = [*map(re.escape, known), *(rf"\b{re.escape(name)}" for name in accounts), _FUGAKU_ID]
+    pattern = re.compile(rf"(?:{'|'.join(names)})(?![\w-])")
 
+    def clean(value: Any, is_text: bool = False) -> Any:
+        if isinstance(value, dict):
+            return {key: clean(item, is_text or key in TEXTS) for key, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item, is_text) for item in value]
+        return pattern.sub("...", value) if is_text and isinstance(value, str) else value
 
-def without_folders(text: str) -> str:
-    """`anonymous`, for text made here, where the user's own folders are known to the letter."""
-    for folder in (Path.cwd(), Path.home()):
-        if folder != folder.parent:
-            text = re.sub(re.escape(str(folder)) + r"(?![\w.-])", "/folder", text)
-    return anonymous(text)
+    return record.model_validate(clean(record.model_dump()))

@@ -1,8 +1,8 @@
 """Reading and writing results/<target>/raw/."""
 
 import json
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +15,13 @@ from ternary_gemv.records.schema import (
     Basis,
     JobRecord,
     KernelRecord,
-    Manifest,
     Probe,
     Record,
     Sample,
     TimedCell,
 )
+
+INDEX, NODE = "cells.json", "node.json"
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -33,9 +34,9 @@ def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
     try:
         content = json.loads(path.read_bytes())
         version = content.get("format", FORMAT_VERSION) if isinstance(content, dict) else None
-        if version not in (FORMAT_VERSION, None):
+        if version not in (*range(1, FORMAT_VERSION + 1), None):
             raise UserError(
-                f"{path} has format version {version}; this release reads {FORMAT_VERSION}"
+                f"{path} has format version {version}; this release reads 1 to {FORMAT_VERSION}"
             )
         return kind.model_validate(content)
     except OSError as error:
@@ -74,33 +75,47 @@ def key_of(sample_file: Path) -> str:
     return sample_file.name.partition("-")[0]
 
 
-def read_processes(raw: Path, keys: Collection[str]) -> list[Process]:
-    """Every stored sample of the given cells, void ones too, in a fixed order."""
-    processes = []
-    for index in sorted(raw.glob("samples/*/cells.json")):
-        job = read_record(index, JobRecord)
-        cells = {timed.key: timed for timed in job.cells if timed.key in keys}
-        for path in sample_files(index.parent):
-            if timed := cells.get(key_of(path)):
-                processes.append(Process(job.job, job.commit, timed, read_record(path, Sample)))
-    return processes
+@dataclass
+class Archive:
+    """All that raw/ holds of any run. A damaged file is named and left out."""
+
+    raw: Path
+    damaged: dict[str, str] = field(default_factory=dict)
+    kernels: dict[str, KernelRecord] = field(default_factory=dict)
+    cells: dict[str, TimedCell] = field(default_factory=dict)
+    processes: list[Process] = field(default_factory=list)
+    """Void ones too, in a fixed order."""
+    probes: dict[str, Probe] = field(default_factory=dict)
+
+    def read(self, path: Path, kind: type[AnyRecord]) -> AnyRecord | None:
+        try:
+            return read_record(path, kind)
+        except UserError as error:
+            self.damaged[str(path.relative_to(self.raw))] = str(error).replace(str(path), "it")
+            return None
+
+    def of(self, cells: Iterable[TimedCell]) -> list[Process]:
+        keys = {timed.key for timed in cells}
+        return [process for process in self.processes if process.timed.key in keys]
 
 
-@dataclass(frozen=True)
-class Results:
-    """What the manifest selects from raw/."""
-
-    manifest: Manifest
-    kernels: list[KernelRecord]
-    processes: list[Process]
-    probes: dict[str, Probe]
-    """By job, for the jobs that checked their node."""
-
-
-def read_results(raw: Path) -> Results:
-    manifest = read_record(raw / "manifest.json", Manifest)
-    kernels = [read_record(raw / "kernels" / Path(n).name, KernelRecord) for n in manifest.kernels]
-    processes = read_processes(raw, {timed.key for timed in manifest.timed})
-    nodes = {p.job: samples_folder(raw, p.job) / "node.json" for p in processes}
-    probes = {job: read_record(path, Probe) for job, path in nodes.items() if path.is_file()}
-    return Results(manifest, kernels, processes, probes)
+def read_archive(raw: Path, known: Iterable[TimedCell] = ()) -> Archive:
+    """A key names its cell, so the samples of `known` cells count even without their index."""
+    found = Archive(raw, cells={timed.key: timed for timed in known})
+    for path in sorted(raw.glob("kernels/*.json")):
+        if record := found.read(path, KernelRecord):
+            found.kernels[path.name] = record
+    seen = set()
+    for folder in sorted(filter(Path.is_dir, raw.glob("samples/*"))):
+        index = found.read(folder / INDEX, JobRecord) if (folder / INDEX).exists() else None
+        index = index or JobRecord(job=folder.name, commit="unknown", cells=[])
+        found.cells = {timed.key: timed for timed in index.cells} | found.cells
+        if (folder / NODE).exists() and (probe := found.read(folder / NODE, Probe)):
+            found.probes[index.job] = probe
+        for path in sample_files(folder):
+            timed, sample = found.cells.get(key_of(path)), found.read(path, Sample)
+            # No two processes agree in every timing, so an equal sample is a copy.
+            if timed and sample and (content := (timed.key, sample.model_dump_json())) not in seen:
+                seen.add(content)
+                found.processes.append(Process(index.job, index.commit, timed, sample))
+    return found

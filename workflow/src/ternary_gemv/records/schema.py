@@ -7,20 +7,24 @@ raw/samples/<job>/<key>-<n>.json   Sample, written by the harness
 raw/samples/<job>/node.json        Probe, written by the harness
 """
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ternary_gemv.base.shapes import Shape
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks some fields, whose defaults say what held for it."""
 BASELINE = "dense_fp16"
+HEAD_LAYOUTS = ("dense_fp16", "dense_int8")
 A64FX_BITS = 512
 LEAST_HUGE_PAGE_SHARE = 0.9
 
 Basis = Literal["measured", "modelled", "emulated"]
 Cache = Literal["cold", "hot"]
+Barrier = Literal["counters", "broadcast"]
 InstructionClass = Literal["arithmetic", "unpack", "load", "other"]
+Times = Annotated[list[Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)]
 
 
 class Record(BaseModel):
@@ -36,14 +40,30 @@ class Stored(Record):
 class Workload(Record):
     """What one timed pass computes: `layers` times the products, with a barrier after each."""
 
-    kind: Literal["shape", "ladder", "token_pass"]
+    kind: Literal["shape", "ladder", "token_pass", "head"]
     name: str
     layers: int
     products: tuple[Shape, ...]
+    head_size: int = 0
+    """Of a token pass whose products feed each other. In version 1 their inputs were fixed."""
+
+    @property
+    def is_chain(self) -> bool:
+        return self.head_size > 0
 
     @property
     def weights(self) -> int:
         return self.layers * sum(shape.weights for shape in self.products)
+
+
+class Tuning(Record):
+    """The library's settings, as `tgv_settings` has them."""
+
+    barrier: Barrier
+    prefetch_bytes: int
+
+
+DEFAULT_TUNING = Tuning(barrier="counters", prefetch_bytes=48 << 10)
 
 
 class Cell(Record):
@@ -52,6 +72,8 @@ class Cell(Record):
     workload: Workload
     threads: int
     cache: Cache
+    tuning: Tuning | None = None
+    """None for the library's defaults, with which every kernel is ranked."""
 
 
 class Setting(NamedTuple):
@@ -72,6 +94,12 @@ class Build(Record):
     problem: str | None = None
     binary_digest: str | None = None
     """Of the binary that is timed."""
+    contract_digest: str | None = None
+    """Of what else decides whether the binary is right: its packer and its error bound."""
+
+    @property
+    def identity(self) -> tuple[str | None, str | None]:
+        return self.binary_digest, self.contract_digest
 
 
 class Check(Record):
@@ -83,6 +111,8 @@ class Check(Record):
     error: float
     bound: float
     problem: str | None = None
+    lasting: bool = False
+    """The binary itself did wrong. A hang or a killed process may pass another time."""
 
 
 class Accuracy(Record):
@@ -110,13 +140,22 @@ class ModelledCell(Record):
     seconds: float
     prepare_seconds: float
     stream_seconds: float
-    """For each product, the longer of its core time and its load time."""
+    """For each product: its start, its prefetched bytes, and the longer of core and load time."""
     barrier_seconds: float
+    """With the exchange of fresh outputs."""
     core_seconds: float
     load_seconds: float
     limit_bytes_per_s: float
     """The most that these threads could read from `level`, perfectly balanced."""
     level: Literal["L1", "L2", "memory"]
+    slowest_seconds: float | None = None
+    """The low end of a token pass's rate."""
+
+    def seconds_at(self, speed: float) -> float:
+        """With a clock `speed` times the model's. Cores and caches follow it; memory does not."""
+        load = self.load_seconds / (1 if self.level == "memory" else speed)
+        longer = max(self.core_seconds / speed, load) / max(self.core_seconds, self.load_seconds)
+        return self.prepare_seconds / speed + self.stream_seconds * longer + self.barrier_seconds
 
 
 class Modelled(Record):
@@ -180,6 +219,10 @@ class Team(Stored):
     clock_hz: float
     barrier_seconds: float
     """One barrier."""
+    group_bytes_per_s: list[float] = []
+    """What each group read by itself; 0 if too few of its threads had bytes to read."""
+    remote_share: float = 0
+    """Of the arenas' pages, those on another NUMA node than their thread."""
 
 
 class Sample(Team):
@@ -189,8 +232,8 @@ class Sample(Team):
     """Any wrong row voids the sample."""
     bytes: int
     repetitions: int
-    seconds: list[float]
-    load_seconds: list[float]
+    seconds: Times
+    load_seconds: Times
     """Reading the same buffers with the same threads, without arithmetic or barriers."""
     prepare_seconds: float
 
@@ -222,6 +265,10 @@ class Machine(Record):
     memory_bytes_per_s_core: PositiveFloat
     memory_bytes_per_s_group: PositiveFloat
     barrier_seconds: NonNegativeFloat
+    exchange_seconds: NonNegativeFloat = 0
+    stream_start_seconds: NonNegativeFloat = 0
+    prefetched_start_seconds: NonNegativeFloat = 0
+    engine_seconds_a_product: NonNegativeFloat = 0
 
     @property
     def cores(self) -> int:
@@ -250,5 +297,5 @@ class Manifest(Stored):
     """File names in raw/kernels/."""
     timed: list[TimedCell]
     failed: dict[str, str]
-    """Keys of timed cells whose process crashed or hung, and how."""
+    """Keys of cells whose process crashed or hung, and how. The cell may be of an earlier run."""
     skipped: list[Skipped]

@@ -13,6 +13,7 @@ from ternary_gemv.analysis.wording import (
     counted,
     percent,
     setting_name,
+    with_low_end,
     workload_name,
 )
 from ternary_gemv.records.schema import Setting
@@ -50,15 +51,24 @@ def _series(study: Study, leading: Setting, belongs: Callable[[Setting], bool]) 
     ]
 
 
-def _intervals(setting: Setting) -> str:
-    return " Medians; bars are 95% intervals." if setting.basis == "measured" else ""
+def _spread(study: Study, setting: Setting) -> str:
+    if setting.basis == "measured":
+        return " Medians; bars are 95% intervals."
+    best = study.rankings[setting][0]
+    whose = f"{study.label(*best.build)} on {counted(setting.threads, 'thread')}"
+    passes = f" Passes a second of {whose}: {with_low_end(best)}."
+    return passes if setting.workload.is_chain else ""
 
 
 def ranking(study: Study) -> Chart | None:
     if not (setting := study.leading()):
         return None
-    rows = _rows(study, study.rankings[setting]).assign(source="")
-    text = "Weights multiplied a second, preparation and barriers included." + _intervals(setting)
+    rows = _rows(study, study.rankings[setting], "low_end_gweights_per_s").assign(source="")
+    text = "Weights multiplied a second, preparation and barriers included." + _spread(
+        study, setting
+    )
+    if rows["low_end_gweights_per_s"].notna().any():
+        text += " A line runs from each rate down to its low end."
     if published := comparable_rates(study, setting):
         sources = read_published().sources
         cited = pd.DataFrame(
@@ -97,7 +107,9 @@ def roofline(study: Study) -> Chart | None:
         )
     else:
         text = "The sloping roof is the best load-only rate of these kernels' own buffers."
-    return Chart("Roofline", setting.basis, setting_name(setting), text + _intervals(setting), rows)
+    return Chart(
+        "Roofline", setting.basis, setting_name(setting), text + _spread(study, setting), rows
+    )
 
 
 def scaling(study: Study) -> Chart | None:
@@ -107,7 +119,7 @@ def scaling(study: Study) -> Chart | None:
     rows = _rows(study, _series(study, setting, study.thread_counts(setting).__contains__))
     scope = f"{workload_name(setting.workload)}, {setting.cache}"
     text = "Rate against threads. Lines only join the thread counts that were run."
-    return Chart("Thread scaling", setting.basis, scope, text + _intervals(setting), rows)
+    return Chart("Thread scaling", setting.basis, scope, text + _spread(study, setting), rows)
 
 
 def shapes(study: Study) -> Chart | None:
@@ -119,7 +131,7 @@ def shapes(study: Study) -> Chart | None:
 
     rates = sorted(_series(study, setting, belongs), key=lambda rate: -rate.cell.workload.weights)
     scope = f"single matrices, {counted(setting.threads, 'thread')}, {setting.cache}"
-    text = "One product of each shape, rows by columns, largest first." + _intervals(setting)
+    text = "One product of each shape, rows by columns, largest first." + _spread(study, setting)
     return Chart("Rate by shape", setting.basis, scope, text, _rows(study, rates))
 
 
@@ -135,7 +147,9 @@ def ladder(study: Study) -> Chart | None:
     )
     if setting.basis == "modelled":
         text += " Dotted lines are the capacities of the threads' caches."
-    return Chart("Rate against matrix size", setting.basis, scope, text + _intervals(setting), rows)
+    return Chart(
+        "Rate against matrix size", setting.basis, scope, text + _spread(study, setting), rows
+    )
 
 
 def load_roof(study: Study) -> Chart | None:
@@ -166,9 +180,9 @@ def token_pass(study: Study) -> Chart | None:
     parts = ("seconds", "stream_seconds", "prepare_seconds", "barrier_seconds")
     rows = _rows(study, study.best_builds(setting).values(), *parts)
     text = (
-        "All the ternary products of one decoded token, without attention, norms or the output "
-        "head. Streaming is the kernel's own loop, with any wait for the slowest thread."
-    )
+        "The layers' work for one token, without attention over earlier tokens or the output head. "
+        "Streaming is the kernel's own loop, with any wait for the slowest thread."
+    ) + _spread(study, setting) * (setting.basis == "modelled")
     return Chart("Where a token pass's time goes", setting.basis, setting_name(setting), text, rows)
 
 
@@ -183,7 +197,7 @@ def accuracy(study: Study) -> Chart | None:
     text = (
         "The kernels' real error against a float64 product, relative to that product's root mean "
         "square. Lower and further right is better."
-    )
+    ) + _spread(study, setting)
     return Chart("Accuracy against speed", setting.basis, setting_name(setting), text, rows)
 
 

@@ -8,14 +8,16 @@ import jinja2
 import pandas as pd
 
 from ternary_gemv.analysis import rates, ratios, statistics, tables, wording
-from ternary_gemv.analysis.answers import all_answers
+from ternary_gemv.analysis.answers import bounds, bytes_to_speed, fastest, masked, unpacking
+from ternary_gemv.analysis.engine import tokens, tuning
 from ternary_gemv.analysis.problems import list_problems
 from ternary_gemv.analysis.study import RANKED_BASES, Study
 from ternary_gemv.base.files import write_text
-from ternary_gemv.records.provenance import anonymous
 from ternary_gemv.records.schema import BASELINE, Basis, Setting, Workload
 from ternary_gemv.report.charts import all_charts
 from ternary_gemv.report.published import comparable_rates, read_published
+
+QUESTIONS = (fastest, tokens, masked, unpacking, bounds, bytes_to_speed, tuning)
 
 
 def _environment() -> jinja2.Environment:
@@ -30,7 +32,6 @@ def _environment() -> jinja2.Environment:
     for word in (wording.number, wording.percent, wording.counted, wording.listed):
         environment.filters[word.__name__] = word
     environment.filters |= {
-        "anonymous": anonymous,
         "workload_name": wording.workload_name,
         "records": lambda table: table.to_dict("records"),
     }
@@ -112,7 +113,7 @@ def save_report(study: Study, figures: Path, html: Path) -> None:
         study=study,
         manifest=study.results.manifest,
         bases=Counter(rate.basis for rate in study.rates),
-        answers=all_answers(study),
+        answers=[ask(study) for ask in QUESTIONS],
         leading=leading,
         main_table=leading and tables.worded_ranking(study, leading),
         main_caption=leading and tables.ranking_caption(study, leading),
@@ -125,6 +126,9 @@ def save_report(study: Study, figures: Path, html: Path) -> None:
         verification=_verification(study),
         model_error=_model_error(study),
         teams=tables.machine(study),
+        failed=[
+            "{} ({})".format(*build) for build, faults in study.results.faults.items() if faults
+        ],
         problems=list_problems(study.results),
         flags=Counter(flag for rate in study.rates for flag in rate.flags),
         published=read_published() if leading and comparable_rates(study, leading) else None,

@@ -58,6 +58,7 @@ class Plots:
         axes.set_xscale("log")
         for _, rows in own.groupby("kernel", sort=False):
             self._points(axes, rows, rows["gweights_per_s"], rows.index, xerr=_rate_bars(rows))
+        axes.hlines(own.index, own["low_end_gweights_per_s"], own["gweights_per_s"], GREY, lw=0.8)
         if len(cited):
             names.append("Published, measured")
             values.append("")
@@ -71,7 +72,12 @@ class Plots:
         if len(cited):
             axes.get_yticklabels()[len(own)].set_fontstyle("italic")
         flagged = "; \N{DAGGER} flagged" if own["flags"].any() else ""
-        axes.set_xlabel(RATE_LABEL + flagged)
+        low_end = (
+            "\nLines reach down to the low end"
+            if own["low_end_gweights_per_s"].notna().any()
+            else ""
+        )
+        axes.set_xlabel(RATE_LABEL + flagged + low_end)
         self._log_axis(axes, "x")
 
     def roofline(self) -> None:

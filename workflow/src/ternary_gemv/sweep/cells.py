@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ternary_gemv.base.files import file_digest, value_digest
 from ternary_gemv.build.catalog import Kernel
-from ternary_gemv.experiment.workloads import stored_products
+from ternary_gemv.build.layer import products_of
 from ternary_gemv.machines import host
 from ternary_gemv.machines.capacity import Capacity, capacity_of
 from ternary_gemv.records.schema import (
+    Barrier,
     Basis,
     Cell,
     KernelRecord,
@@ -20,6 +20,7 @@ from ternary_gemv.records.schema import (
     Setting,
     Skipped,
     TimedCell,
+    Tuning,
 )
 from ternary_gemv.verify.matrices import packed_file
 from ternary_gemv.weights.layouts.base import Layout
@@ -29,12 +30,25 @@ RING_IN_CACHES = 8
 EMULATED_COPIES = 3
 LINE_BYTES = 256
 
+# What the library needs beyond the weights: an arena's last chunk, and its note of each share.
+ARENA_GROWTH = 9 / 8
+BYTES_A_SHARE = 128
+
+# Only the chip can settle these. The library's default is among them.
+TUNINGS = [
+    Tuning(barrier=barrier, prefetch_bytes=kib << 10)
+    for barrier in get_args(Barrier)
+    for kib in (0, 16, 48, 128)
+]
+
 SAMPLE_MICROSECONDS = 4000
 EMULATED_SAMPLE_MICROSECONDS = 200
 
 # Guesses for a compute node, on the slow side. They size time limits and are no results.
 PROCESS_SECONDS = 0.25
-FILE_BYTES_PER_S = 4e8
+FILE_BYTES_PER_S = 2e8
+CUT_WEIGHTS_PER_S_THREAD = 2e8
+LOAD_SECONDS = 5e-5
 FILL_BYTES_PER_S_THREAD = 1e9
 FILLING_THREADS = 12
 UNMODELLED_WEIGHTS_PER_S = 1e8
@@ -80,38 +94,51 @@ def _digest(path: Path) -> str:
     return file_digest(path)
 
 
-def _task(entrant: Entrant, setting: Setting, machine: Machine | None, seed: int) -> Task | str:
+def _likely_seconds(record: KernelRecord, cell: Cell) -> float:
+    modelled = (entry.seconds for entry in record.modelled.cells if entry.cell == cell)
+    return next(modelled, cell.workload.weights / UNMODELLED_WEIGHTS_PER_S)
+
+
+def _task(
+    entrant: Entrant,
+    setting: Setting,
+    machine: Machine | None,
+    seed: int,
+    tuning: Tuning | None = None,
+) -> Task | str:
     """The task, or the reason why there can be none."""
     kernel, record, layout = entrant.kernel, entrant.record, entrant.layout
     cell, (basis, work, threads, _) = setting.cell(record.kernel, record.compiler), setting
     capacity = capacity_of(machine, threads) if machine else host.capacity()
-    stored = stored_products(work)
-    if any(stack > 1 and shape.rows % layout.tile_rows for shape, stack in stored):
-        return f"the ladder's large matrices need tiles that divide {stored[0][0].rows} rows"
-    file_bytes = sum(layout.payload_bytes(shape) for shape, _ in stored)
-    pass_bytes = work.layers * sum(map(layout.payload_bytes, work.products))
+    matrices = [shape for each in products_of(work) for shape in each.matrices]
+    stored = list(dict.fromkeys(matrices))
+    file_bytes = sum(map(layout.payload_bytes, stored))
+    pass_bytes = work.layers * sum(map(layout.payload_bytes, matrices))
     copies = copies_for(cell, pass_bytes, capacity)
     copies = min(copies, EMULATED_COPIES) if basis == "emulated" else copies
-    if copies * pass_bytes + file_bytes > capacity.memory_bytes:
+    bookkeeping = copies * work.layers * len(work.products) * threads * BYTES_A_SHARE
+    if ARENA_GROWTH * copies * pass_bytes + bookkeeping + file_bytes > capacity.memory_bytes:
         return f"its {copies * pass_bytes / 2**30:.1f} GiB do not fit in its threads' memory"
 
+    tuned = cell.model_copy(update={"tuning": tuning})
     key = value_digest(
         record.build.binary_digest,
-        cell.model_dump(mode="json"),
-        [_digest(packed_file(entrant.packed, shape)) for shape, _ in stored],
+        tuned.model_dump(mode="json"),
+        [_digest(packed_file(entrant.packed, shape)) for shape in stored],
         [copies, seed, sample_microseconds(basis), basis],
         [kernel.activations, kernel.error_bound.model_dump()],
         None if machine else host.identity(),
     )
-    modelled = (entry.seconds for entry in record.modelled.cells if entry.cell == cell)
-    pass_seconds = next(modelled, work.weights / UNMODELLED_WEIGHTS_PER_S)
+    pass_seconds = _likely_seconds(record, cell)
     expected = (
         PROCESS_SECONDS
         + file_bytes / FILE_BYTES_PER_S
+        + work.weights / work.layers / (CUT_WEIGHTS_PER_S_THREAD * threads) * (threads > 1)
+        + copies * work.layers * len(work.products) * LOAD_SECONDS
         + copies * pass_bytes / (FILL_BYTES_PER_S_THREAD * min(cell.threads, FILLING_THREADS))
         + (copies + PASSES_OF_A_SLOW_CELL) * pass_seconds
     )
-    timed = TimedCell(key=key, cell=cell, copies=copies, build=record.build, basis=basis)
+    timed = TimedCell(key=key, cell=tuned, copies=copies, build=record.build, basis=basis)
     return Task(entrant, setting, timed, expected)
 
 
@@ -119,12 +146,38 @@ def tasks_of(
     entrants: Sequence[Entrant], settings: Sequence[Setting], machine: Machine | None, seed: int
 ) -> tuple[list[Task], list[Skipped]]:
     """Setting by setting, so that the kernels to be compared stand together."""
+    passing = [entrant for entrant in entrants if not entrant.record.problem]
+    chains = [
+        s for s in settings if s.basis == "measured" and s.workload.is_chain and s.threads > 1
+    ]
+    tuned = max(
+        (s for s in chains if s.workload == chains[0].workload),
+        key=lambda s: s.threads,
+        default=None,
+    )
     tasks, skipped = [], []
-    for setting, entrant in product(settings, (e for e in entrants if not e.record.problem)):
-        outcome = _task(entrant, setting, machine, seed)
-        if isinstance(outcome, Task):
-            tasks.append(outcome)
-        else:
-            what = f"{entrant.kernel.name} on {setting.workload.name}, {setting.cache}"
-            skipped.append(Skipped(what=what, reason=outcome))
+    for setting in settings:
+        own = []
+        for entrant in (each for each in passing if each.kernel.takes(setting.workload)):
+            outcome = _task(entrant, setting, machine, seed)
+            if isinstance(outcome, Task):
+                own.append(outcome)
+            else:
+                what = f"{entrant.kernel.name} on {setting.workload.name}, {setting.cache}"
+                skipped.append(Skipped(what=what, reason=outcome))
+        if own and setting == tuned:
+            variants = (_task(_flagship(own), setting, machine, seed, each) for each in TUNINGS)
+            own += [task for task in variants if isinstance(task, Task)]
+        tasks += own
     return tasks, list(dict.fromkeys(skipped))
+
+
+def _flagship(rivals: Sequence[Task]) -> Entrant:
+    """The fastest by the model; without one, the int8 kernel with the fewest bytes."""
+
+    def slowness(task: Task) -> tuple[float, bool, int]:
+        entrant, cell = task.entrant, task.timed.cell
+        size = sum(map(entrant.layout.payload_bytes, cell.workload.products))
+        return _likely_seconds(entrant.record, cell), entrant.kernel.activations != "int8", size
+
+    return min(rivals, key=slowness).entrant

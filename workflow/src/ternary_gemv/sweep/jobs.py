@@ -1,14 +1,17 @@
 """A job of the sweep, and what its folder shows of its progress."""
 
 import math
+import signal
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.files import write_text
 from ternary_gemv.build.harness import describe_exit
-from ternary_gemv.records.raw import key_of, read_record, sample_files, samples_folder
-from ternary_gemv.records.schema import Record
+from ternary_gemv.records.raw import INDEX, key_of, read_record, sample_files, samples_folder
+from ternary_gemv.records.schema import JobRecord, Record
 
 Purpose = Literal["sweep", "smoke"]
 
@@ -21,6 +24,16 @@ PROCESS_LIMIT = (10, 30)
 SCRIPT, SUBMISSION, DONE, JUDGED = "measure.sh", "job.sh", "done", "judged"
 
 SHELL_SIGNAL_BASE = 128
+CRASHES = (
+    signal.SIGILL,
+    signal.SIGTRAP,
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGSEGV,
+    signal.SIGALRM,
+)
+CRASH_STATUSES = [SHELL_SIGNAL_BASE + number for number in CRASHES]
 
 
 def time_limit(expected: float, rule: tuple[int, int]) -> int:
@@ -55,10 +68,26 @@ class JobFolder:
         return read_record(self / "job.json", Job)
 
     def shortfall(self) -> int:
-        """The samples that the job owes and that are not there, of cells that did not fail."""
+        """The samples that are not there, of the cells that the job did not give up."""
         stored = Counter(map(key_of, sample_files(self.samples)))
-        failed, owed = self.jobs.failures(self.name), self.read().processes
-        return sum(max(0, n - stored[key]) for key, n in owed.items() if key not in failed)
+        given_up, owed = (
+            {path.stem for path in self.jobs.failure_files(self.name)},
+            self.read().processes,
+        )
+        return sum(max(0, n - stored[key]) for key, n in owed.items() if key not in given_up)
+
+    def restore_index(self) -> None:
+        """The job's own copy makes good one in raw/ that was deleted or damaged."""
+        own, stored = self / INDEX, self.samples / INDEX
+        if self.samples.is_dir() and own.exists() and not _is_index(stored):
+            write_text(stored, own.read_text(encoding="utf-8"))
+
+
+def _is_index(path: Path) -> bool:
+    try:
+        return bool(read_record(path, JobRecord))
+    except UserError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -77,12 +106,11 @@ class Jobs:
     def failure_files(self, name: str = "*") -> list[Path]:
         return sorted(self.folder.glob(f"{name}/failed/*.cell"))
 
-    def failures(self, name: str = "*") -> dict[str, str]:
-        """How the timed processes that left no sample ended, by cell key."""
+    def crashes(self, name: str = "*") -> dict[str, str]:
+        """How timed processes crashed or hung, by cell key. No other ending blames the kernel."""
         found = {}
         for path in self.failure_files(name):
-            *message, last = path.read_text(errors="replace").splitlines()
-            status = int(last)
-            status = SHELL_SIGNAL_BASE - status if status > SHELL_SIGNAL_BASE else status
-            found[path.stem] = describe_exit(status, "\n".join(message))
+            message, _, status = path.read_text(errors="replace").rstrip().rpartition("\n")
+            if status in map(str, CRASH_STATUSES):
+                found[path.stem] = describe_exit(SHELL_SIGNAL_BASE - int(status), message)
         return found

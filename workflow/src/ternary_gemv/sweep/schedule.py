@@ -2,12 +2,14 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from ternary_gemv.base.files import value_digest
-from ternary_gemv.records.raw import read_processes
-from ternary_gemv.records.schema import BASELINE, Record, Skipped, TimedCell
+from ternary_gemv.records.health import troubles
+from ternary_gemv.records.raw import read_archive
+from ternary_gemv.records.results import faults_of
+from ternary_gemv.records.schema import BASELINE, KernelRecord, Record, Skipped, TimedCell
 from ternary_gemv.sweep.cells import Task
 from ternary_gemv.sweep.jobs import DONE, JUDGED, Job, JobFolder, Jobs, Purpose
 from ternary_gemv.sweep.script import Order, expected_seconds, write_job
@@ -41,7 +43,8 @@ def missing(
     """
     for _, grouped in groupby(tasks, lambda task: task.setting):
         rivals = list(grouped)
-        newcomers = {task.timed.cell.compiler for task in rivals if not have[task.timed.key]}
+        new = (task.timed.cell for task in rivals if not have[task.timed.key])
+        newcomers = {cell.compiler for cell in new if not cell.tuning}
         orders = []
         for task in rivals:
             cell, count = task.timed.cell, max(0, processes - have[task.timed.key])
@@ -69,6 +72,23 @@ def batches(settings: Iterator[list[Order]], most_seconds: float) -> Iterator[li
         yield batch
 
 
+def progress(
+    setup: Setup,
+    records: Iterable[KernelRecord],
+    cells: list[TimedCell],
+    leaving_out: Container[str] = (),
+) -> tuple[set[str], Counter[str]]:
+    """The keys that are worth timing, and their samples from healthy nodes.
+
+    A binary that has crashed, hung or been wrong is not bought again.
+    """
+    archive, crashes = read_archive(setup.jobs.raw, cells), setup.jobs.crashes()
+    good = {(r.kernel, r.compiler) for r in records if not any(faults_of(r, archive, crashes))}
+    viable = {timed.key for timed in cells if (timed.cell.kernel, timed.cell.compiler) in good}
+    healthy = (p for p in archive.of(cells) if not troubles(p, setup.machine))
+    return viable, Counter(p.timed.key for p in healthy if p.job not in leaving_out)
+
+
 def make_schedule(
     setup: Setup, purpose: Purpose, tasks: list[Task], skipped: list[Skipped], weights: Matrices
 ) -> Schedule:
@@ -80,19 +100,19 @@ def make_schedule(
     # A job that the scheduler may still hold is kept as it is, with the samples that it owes.
     kept = {job.name: job.read() for job in jobs.of(purpose) if scheduler.holds(job)}
     done = [job for job in jobs.of(purpose) if (job / DONE).exists()]
-    have: Counter[str] = Counter()
+    have, timed = Counter[str](), [task.timed for task in tasks]
+    for folder in jobs.of(purpose):
+        folder.restore_index()
     if purpose == "smoke":
         processes, finished = 1, [job.name for job in done if (job / JUDGED).exists()]
         dealt = [[Order(task, 1) for task in tasks]] if tasks and not kept else []
     else:
         processes, finished = EMULATED_PROCESSES if emulated else PROCESSES, [j.name for j in done]
-        stored = read_processes(jobs.raw, {task.timed.key for task in tasks})
-        have.update(process.timed.key for process in stored if process.job not in kept)
+        records = {id(task.entrant): task.entrant.record for task in tasks}.values()
+        keys, have = progress(setup, records, timed, leaving_out=kept)
+        viable = [task for task in tasks if task.timed.key in keys]
         for job in kept.values():
             have.update(job.processes)
-        # A cell that crashed or hung is not bought again unless the user clears its record.
-        failed = jobs.failures()
-        viable = [task for task in tasks if task.timed.key not in failed]
         wanted = missing(viable, have, processes, not (emulated and scheduler.runs_here))
         dealt = list(batches(wanted, scheduler.most_seconds_a_job))
     for folder in done:  # Their links would keep old weights on the disk.
@@ -104,5 +124,4 @@ def make_schedule(
         folder = jobs[f"{purpose}-{value_digest(work, finished)[:10]}"]
         scheduler.forget(folder)
         new.append(write_job(setup, weights, folder, orders))
-    timed = [task.timed for task in tasks]
     return Schedule(processes=processes, timed=timed, skipped=skipped, jobs=[*kept.values(), *new])

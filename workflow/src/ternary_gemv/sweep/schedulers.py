@@ -31,6 +31,11 @@ class NoScheduler(BaseModel, extra="forbid"):
     runs_here: ClassVar[bool] = True
     most_seconds_a_job: ClassVar[float] = math.inf
 
+    @property
+    def accounts(self) -> list[str]:
+        """Names that must not be published."""
+        return []
+
     def launcher(self, builder: Builder) -> list[str]:
         """What a job puts before each binary."""
         return builder.harness(Path()).launcher
@@ -78,6 +83,10 @@ class Pjm(NoScheduler):
                 "in config/config.yaml, or as --config 'fugaku={group: NAME}'."
             ) from error
 
+    @property
+    def accounts(self) -> list[str]:
+        return [self.site.group] if self.site.group else []
+
     def launcher(self, builder: Builder) -> list[str]:
         return shlex.split(self.site.launcher or "")
 
@@ -88,8 +97,11 @@ class Pjm(NoScheduler):
         return Entry(Path.cwd(), PREFIX + job.name)
 
     def check(self, submits: bool) -> None:
-        if submits:
-            require_scheduler()
+        try:
+            if submits:
+                require_scheduler()
+        except PjmError as error:
+            raise UserError(str(error)) from error
         self._request("check", Path("check"), JOB_LIMIT[1])
 
     def holds(self, job: JobFolder) -> bool:

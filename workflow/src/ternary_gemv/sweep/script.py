@@ -3,6 +3,7 @@
 import os
 import random
 import shlex
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,15 +11,29 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from ternary_gemv.base.files import atomic_path, write_text
-from ternary_gemv.experiment.workloads import stored_products
+from ternary_gemv.base.files import atomic_path, value_digest, write_text
+from ternary_gemv.base.shapes import Shape
+from ternary_gemv.build.harness import team_arguments
+from ternary_gemv.build.layer import Product, layer_text, named_by, products_of
+from ternary_gemv.records.health import limits_of
 from ternary_gemv.records.provenance import commit
-from ternary_gemv.records.raw import write_record
-from ternary_gemv.records.schema import JobRecord
+from ternary_gemv.records.raw import INDEX, write_record
+from ternary_gemv.records.schema import JobRecord, Workload
 from ternary_gemv.sweep.cells import Task, sample_microseconds
-from ternary_gemv.sweep.jobs import PROCESS_LIMIT, SCRIPT, Job, JobFolder, time_limit
+from ternary_gemv.sweep.jobs import (
+    CRASH_STATUSES,
+    DONE,
+    PROCESS_LIMIT,
+    SCRIPT,
+    Job,
+    JobFolder,
+    time_limit,
+)
 from ternary_gemv.sweep.setup import Setup
 from ternary_gemv.verify.matrices import Matrices, packed_file
+
+# A compute node's first read of a file ran at 29 to 59 MB/s (lighttransport/gemm, a64fx/llio).
+FIRST_READ_BYTES_PER_S = 2.9e7
 
 
 class Order(NamedTuple):
@@ -37,25 +52,43 @@ def _link(source: Path, link: Path) -> str:
     return f"inputs/{link.name}"
 
 
+def _layer_file(matrices: Matrices, inputs: Path, task: Task) -> str:
+    """Describes the workload to the harness, with each product's x and right answer."""
+    kernel, workload = task.entrant.kernel, task.timed.cell.workload
+    name, products = f"{kernel.name}.{value_digest(workload.model_dump())}", products_of(workload)
+    if not (inputs / name).exists():
+        checked: dict[str, Product | Workload] = {
+            f"{name}.{p}": each for p, each in enumerate(products)
+        }
+        for stem, what in (checked | ({name: workload} if workload.is_chain else {})).items():
+            _link(
+                matrices.x_file(what.matrices[0] if isinstance(what, Product) else what),
+                inputs / f"{stem}.x",
+            )
+            with atomic_path(inputs / f"{stem}.expected") as scratch:
+                np.column_stack(matrices.expectation(kernel, what)).tofile(scratch)
+
+        def linked(shape: Shape) -> str:
+            weights = packed_file(task.entrant.packed, shape)
+            return _link(weights, inputs / f"{kernel.layout_name}.{weights.name}")
+
+        text = layer_text(
+            f"inputs/{name}", products, workload.head_size, named_by(products, linked)
+        )
+        write_text(inputs / name, text)
+    return f"inputs/{name}"
+
+
 def _command(matrices: Matrices, inputs: Path, task: Task) -> list[object]:
     """The binary, and the arguments of its `time` command after the output."""
-    cell, kernel = task.timed.cell, task.entrant.kernel
-    command: list[object] = [
+    cell = task.timed.cell
+    return [
         _link(task.entrant.binary, inputs / f"{cell.kernel}.{cell.compiler}"),
         time_limit(task.expected_seconds, PROCESS_LIMIT),
         sample_microseconds(task.timed.basis),
-        *(cell.threads, cell.workload.layers, task.timed.copies),
+        *team_arguments(cell.threads, cell.tuning),
+        *(_layer_file(matrices, inputs, task), cell.workload.layers, task.timed.copies),
     ]
-    for shape, stack in stored_products(cell.workload):
-        expected = inputs / f"{cell.kernel}.{shape}.expected"
-        if not expected.exists():
-            with atomic_path(expected) as scratch:
-                np.column_stack(matrices.expectation(kernel, shape)).tofile(scratch)
-        weights = packed_file(task.entrant.packed, shape)
-        packed = _link(weights, inputs / f"{kernel.layout_name}.{weights.name}")
-        x = _link(matrices.x_file(shape), inputs / f"{shape}.x")
-        command += [packed, x, f"inputs/{expected.name}", stack]
-    return command
 
 
 def write_job(setup: Setup, matrices: Matrices, folder: JobFolder, orders: Sequence[Order]) -> Job:
@@ -79,25 +112,37 @@ def write_job(setup: Setup, matrices: Matrices, folder: JobFolder, orders: Seque
         keep_trailing_newline=True,
     )
     templates.filters["words"] = lambda words: shlex.join(map(str, words))
+    probe: list[object] = []
+    if machine := setup.machine:
+        # Only a whole group shows its bandwidth.
+        threads += -threads % machine.cores_per_group if basis == "measured" else 0
+        probe = [PROCESS_LIMIT[1], sample_microseconds(basis), threads, basis]
+        probe += [f"{limit:g}" for limit in limits_of(machine)]
     script = templates.get_template("measure.sh.j2").render(
         name=folder.name,
-        samples=os.path.relpath(folder.samples, (folder / SCRIPT).parent),
+        samples=os.path.relpath(folder.samples, folder / ""),
         runs_here=setup.scheduler.runs_here,
         launcher=setup.scheduler.launcher(setup.builder),
+        crashes=CRASH_STATUSES,
+        no_memory=os.EX_OSERR,
         probe_binary=rounds[0][0][2],
-        probe=setup.machine and [PROCESS_LIMIT[1], sample_microseconds(basis), threads, basis],
+        probe=probe,
         rounds=rounds,
     )
+    # A job that is run again must not skip a cell for trouble that has passed.
+    if not (folder / DONE).exists() and not setup.jobs.crashes(folder.name):
+        shutil.rmtree(folder / "failed", ignore_errors=True)
     write_text(folder / SCRIPT, script)
     write_record(
-        folder / "cells.json",
+        folder / INDEX,
         JobRecord(job=folder.name, commit=commit(setup.builder.toolchain.root), cells=cells),
     )
+    input_bytes = sum(path.stat().st_size for path in (folder / "inputs").iterdir())
     job = Job(
         name=folder.name,
         processes={order.task.timed.key: order.processes for order in orders},
         kernels=list(dict.fromkeys(timed.cell.kernel for timed in cells)),
-        expected_seconds=expected_seconds(orders),
+        expected_seconds=expected_seconds(orders) + input_bytes / FIRST_READ_BYTES_PER_S,
     )
     write_record(folder / "job.json", job)
     return job

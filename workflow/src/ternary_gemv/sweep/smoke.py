@@ -3,44 +3,48 @@
 from collections.abc import Sequence
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.records.raw import read_processes, read_record
-from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Probe
+from ternary_gemv.records import health
+from ternary_gemv.records.raw import read_archive
+from ternary_gemv.records.schema import LEAST_HUGE_PAGE_SHARE, Machine, Probe
 from ternary_gemv.sweep.jobs import JUDGED, JobFolder
 from ternary_gemv.sweep.schedule import Schedule
-
-# Nodes that also serve I/O stay at 2.2 GHz whatever a job asks for.
-CLOCK_RANGE_HZ = (1.94e9, 2.27e9)
 
 Finding = tuple[str, str, bool | None]
 
 
-def node_findings(probe: Probe, emulated: bool) -> list[Finding]:
-    """Vector length, pipes and pinning were judged on the node: a bad one fails the job itself."""
-    low, high = CLOCK_RANGE_HZ
-    share = probe.huge_page_share
+def node_findings(probe: Probe, machine: Machine, emulated: bool) -> list[Finding]:
+    """All but the pages were judged on the node too, where a bad one fails the job itself."""
+    share, rates = probe.huge_page_share, health.group_rates(probe)
+    troubles = health.team_troubles(probe, machine, rates)
+    usable = ", which is usable" if health.is_fast_clock(probe.clock_hz, machine) else ""
+    bandwidths = ", ".join(f"{rate / 1e9:.0f}" for rate in rates.values())
     real: list[Finding] = [
         ("both pipes", f"{probe.fma_per_cycle:.2f} FMLA a cycle", True),
         ("pinning", f"{len(set(probe.cpus))} CPUs in {max(probe.groups) + 1} groups", True),
-        ("clock", f"{probe.clock_hz / 1e9:.2f} GHz", low <= probe.clock_hz <= high),
+        ("clock", f"{probe.clock_hz / 1e9:.2f} GHz{usable}", "wrong clock" not in troubles),
+        ("bandwidth", f"{bandwidths or 'unknown'} GB/s a CMG", "slow memory" not in troubles),
+        ("placement", f"{probe.remote_share:.0%} in another CMG", "remote memory" not in troubles),
         ("pages", f"{share:.0%} large ({probe.pages})", share >= LEAST_HUGE_PAGE_SHARE),
     ]
     length = ("vector length", f"{probe.vector_bits} bits", True)
     return [length, *((what, found, None if emulated else good) for what, found, good in real)]
 
 
-def judge(schedule: Schedule, job: JobFolder, builds: Sequence[tuple[str, str]]) -> str:
+def judge(
+    schedule: Schedule, job: JobFolder, builds: Sequence[tuple[str, str]], machine: Machine | None
+) -> str:
     keys = {(timed.cell.kernel, timed.cell.compiler): timed.key for timed in schedule.timed}
-    problems = job.jobs.failures(job.name)
-    for process in read_processes(job.jobs.raw, set(keys.values())):
-        if process.job == job.name and process.sample.is_void:
-            problems[process.timed.key] = "gave wrong rows"
+    archive = read_archive(job.jobs.raw, schedule.timed)
+    void = {p.timed.key: p.sample.is_void for p in archive.processes if p.job == job.name}
+    problems = {key: "left no sample" for key in keys.values() if key not in void}
+    problems |= {key: "gave wrong rows" for key in void if void[key]} | job.jobs.crashes(job.name)
     findings: list[Finding] = []
     for build in builds:
         problem = problems.get(keys[build]) if build in keys else "did not pass verification"
         findings.append(("{} ({})".format(*build), problem or "right product", not problem))
-    if (job.samples / "node.json").exists():
-        probe = read_record(job.samples / "node.json", Probe)
-        findings += node_findings(probe, probe.emulated or schedule.timed[0].basis == "emulated")
+    if machine and (probe := archive.probes.get(job.name)):
+        emulated = probe.emulated or schedule.timed[0].basis == "emulated"
+        findings += node_findings(probe, machine, emulated)
     (job / JUDGED).touch()
     words = {True: "ok", False: "FAILED", None: "emulated, so not judged"}
     table = "\n".join(f"  {what}: {found}: {words[good]}" for what, found, good in findings)

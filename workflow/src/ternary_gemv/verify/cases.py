@@ -88,6 +88,7 @@ def _threads(tile_rows: int) -> Iterator[Case]:
     for rows in (1, 16, 17, 47):
         yield _random("48 threads", rows, 33, threads=48)
     yield _random("3 threads", 4 * tile_rows + 1, 77, threads=3)
+    yield _random("7 threads", 9 * tile_rows + 7, 35, threads=7)
 
 
 def _refusals() -> Iterator[Case]:

@@ -1,13 +1,13 @@
 """Holds a built kernel to the oracle."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
 import numpy as np
 
-from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.errors import KernelError, KernelFaultError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness, Reply, Request
@@ -16,7 +16,7 @@ from ternary_gemv.verify import oracle
 from ternary_gemv.verify.cases import SEED, Case, standard_cases
 from ternary_gemv.weights.layouts.base import Layout
 from ternary_gemv.weights.packed import pack
-from ternary_gemv.weights.seeded import activations, ternary_matrix
+from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
 
 OTHER_LENGTHS = (128, 256, 384, 1024, 2048)
 ACCURACY_SHAPE = Shape(256, 2560)
@@ -31,15 +31,6 @@ class Trial:
     request: Request
     expectation: oracle.Expectation | None
     """None where the activations must be refused."""
-    rows: Sequence[int] | None = None
-    """The rows' numbers in the whole matrix, where only some are run."""
-
-    def on_edge_tiles(self) -> "Trial":
-        assert self.expectation
-        packed, rows = self.request.packed.edge_tiles()
-        expectation = oracle.Expectation(*(column[rows] for column in self.expectation))
-        request = replace(self.request, packed=packed)
-        return Trial(f"{self.name}, first and last tiles", request, expectation, rows.tolist())
 
 
 def trial_of(kernel: Kernel, layout: Layout, case: Case, guarded_sides: int = 2) -> Trial:
@@ -67,7 +58,7 @@ def judge(trial: Trial, reply: Reply) -> Check:
         error, bound = float(errors[side, row]), float(bounds[row])
         if not error <= bound:
             problem = (
-                f"row {trial.rows[row] if trial.rows else row}: got {reply.results[side, row]:.9g},"
+                f"row {row}: got {reply.results[side, row]:.9g},"
                 f" wanted {wanted[row]:.9g} within {bound:.3g}"
             )
     return Check(
@@ -77,12 +68,13 @@ def judge(trial: Trial, reply: Reply) -> Check:
         error=error,
         bound=bound,
         problem=problem,
+        lasting=problem is not None,
     )
 
 
 def run_trials(harness: Harness, trials: Sequence[Trial], vector_bits: int) -> Iterator[Check]:
     """Stops after a crash or a hang. `vector_bits` labels those, which cannot report theirs."""
-    replies = harness.apply([trial.request for trial in trials])
+    replies = harness.guarded([trial.request for trial in trials])
     for trial in trials:
         try:
             yield judge(trial, next(replies))
@@ -94,8 +86,22 @@ def run_trials(harness: Harness, trials: Sequence[Trial], vector_bits: int) -> I
                 error=np.nan,
                 bound=np.nan,
                 problem=str(error),
+                lasting=isinstance(error, KernelFaultError),
             )
             return
+
+
+def require_right(kernel: Kernel, harness: Harness, shapes: Iterable[Shape]) -> list[Trial]:
+    """Raises unless the kernel is right on a seeded matrix of each shape."""
+    layout = kernel.load_layout()
+    cases = (
+        Case(str(s), ternary_matrix(s, 0), activations(s.cols, 0), SWEEP_SCALE) for s in shapes
+    )
+    trials = [trial_of(kernel, layout, case, guarded_sides=1) for case in cases]
+    for check in run_trials(harness, trials, A64FX_BITS):
+        if not check.passed:
+            raise KernelError(f"failed on a {check.case} matrix: {check.problem}")
+    return trials
 
 
 def measure_accuracy(harness: Harness, layout: Layout) -> list[Accuracy]:
@@ -103,7 +109,7 @@ def measure_accuracy(harness: Harness, layout: Layout) -> list[Accuracy]:
     packed = pack(layout, weights)
     kinds: tuple[Literal["plain", "outliers"], ...] = ("plain", "outliers")
     vectors = [activations(ACCURACY_SHAPE.cols, SEED, kind == "outliers") for kind in kinds]
-    replies = harness.apply([Request(packed, x) for x in vectors])
+    replies = harness.guarded([Request(packed, x) for x in vectors])
     found = []
     for kind, x, reply in zip(kinds, vectors, replies, strict=True):
         exact = oracle.row_sums(weights, x).exact

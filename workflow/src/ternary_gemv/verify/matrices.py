@@ -7,11 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from ternary_gemv.base.errors import KernelError
+from ternary_gemv.base.files import value_digest
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Request
+from ternary_gemv.build.layer import Product, products_of
+from ternary_gemv.records.schema import Workload
 from ternary_gemv.verify import oracle
 from ternary_gemv.verify.cases import Case
+from ternary_gemv.verify.chain import chain_start, expect_chain, run_chain
 from ternary_gemv.verify.judge import Trial, trial_of
 from ternary_gemv.weights.layouts.base import Trits
 from ternary_gemv.weights.packed import SUFFIX, read_packed
@@ -36,18 +40,39 @@ class Matrices:
         np.save(self._file(shape, "sums.npy"), oracle.row_sums(matrix, x))
         x.tofile(self.x_file(shape))
 
-    def _file(self, shape: Shape, suffix: str) -> Path:
-        return self.folder / f"{shape}.{suffix}"
+    def make_chain(self, workload: Workload, seed: int) -> None:
+        """After its matrices."""
+        products = [
+            [(self.matrix(shape), SWEEP_SCALE) for shape in each.matrices]
+            for each in products_of(workload)
+        ]
+        start = chain_start([shape.cols for shape in workload.products], workload.layers, seed)
+        start.tofile(self.x_file(workload))
+        np.save(
+            self._file(workload, "npy"),
+            run_chain(products, start, workload.layers, workload.head_size),
+        )
+
+    def _file(self, what: Shape | Workload, suffix: str) -> Path:
+        name = what if isinstance(what, Shape) else value_digest(what.model_dump())
+        return self.folder / f"{name}.{suffix}"
 
     def matrix(self, shape: Shape) -> Trits:
         return np.asarray(np.load(self._file(shape, "npy"), mmap_mode="r"))
 
-    def x_file(self, shape: Shape) -> Path:
-        return self._file(shape, "x")
+    def x_file(self, what: Shape | Workload) -> Path:
+        """Shapes with the same columns have the same x."""
+        return self._file(what, "x")
 
-    def expectation(self, kernel: Kernel, shape: Shape) -> oracle.Expectation:
-        sums = oracle.Sums(*np.load(self._file(shape, "sums.npy")))
-        return oracle.expect(kernel, sums, SWEEP_SCALE)
+    def expectation(self, kernel: Kernel, what: Product | Workload) -> oracle.Expectation:
+        """Of a product by itself, or of the end of a chain."""
+        if isinstance(what, Workload):
+            return expect_chain(np.load(self._file(what, "npy")), kernel.activations)
+        sums = (oracle.Sums(*np.load(self._file(shape, "sums.npy"))) for shape in what.matrices)
+        first, *rest = (oracle.expect(kernel, each, SWEEP_SCALE) for each in sums)
+        if what.gated:
+            return oracle.gate(first, rest[0] if rest else None)
+        return oracle.Expectation(*np.concatenate([first, *rest], axis=1))
 
     def trials(self, kernel: Kernel, packed: Path, shapes: list[Shape]) -> Iterator[Trial]:
         if (packed / PACKER_PROBLEM).exists():
@@ -55,7 +80,7 @@ class Matrices:
         for shape in shapes:
             x = np.fromfile(self.x_file(shape), np.float32)
             request = Request(read_packed(packed_file(packed, shape)), x)
-            yield Trial(f"sweep {shape}", request, self.expectation(kernel, shape))
+            yield Trial(f"sweep {shape}", request, self.expectation(kernel, Product((shape,))))
 
 
 def checkpoint_trials(kernel: Kernel, folder: Path, seed: int) -> Iterator[Trial]:

@@ -51,6 +51,14 @@ def row_sums(weights: NDArray[np.int8], x: NDArray[np.float32]) -> Sums:
     return Sums(sums[0], sums[1] / float(scale), sums[2], sums[3], np.full(rows, unsigned[0].max()))
 
 
+def gate(first: Expectation, second: Expectation | None) -> Expectation:
+    """max(first, 0)^2 * second, with the bounds carried through."""
+    level = np.maximum(first.wanted, 0)
+    up, slack = second or (np.ones_like(level), np.zeros_like(level))
+    most = (level + first.bound) ** 2 * (np.abs(up) + slack) * (1 + ULPS * 2.0**-23)
+    return Expectation(level**2 * up, most - level**2 * np.abs(up))
+
+
 def expect(kernel: Kernel, sums: Sums, scale: float, exact: bool = False) -> Expectation:
     """`exact` marks small integer activations, on which f32 kernels may not round at all."""
     wanted = scale * (sums.quantised if kernel.activations == "int8" else sums.exact)

@@ -31,6 +31,7 @@ class Row(BaseModel):
     heads: Count
     kv_heads: Count
     head_size: Count
+    vocabulary: Annotated[Count | None, BeforeValidator(lambda text: text or None)] = None
 
     @field_validator("name")
     @classmethod
@@ -52,7 +53,7 @@ class Row(BaseModel):
             "gate_up": checked_shape(2 * self.intermediate, self.hidden),
             "down": checked_shape(self.hidden, self.intermediate),
         }
-        return Decoder(self.name, self.layers, products)
+        return Decoder(self.name, self.layers, products, self.head_size, self.vocabulary)
 
 
 def read_models(path: Path) -> dict[str, Decoder]:
@@ -79,11 +80,11 @@ def read_models(path: Path) -> dict[str, Decoder]:
 
 def _header(cells: list[str]) -> list[str]:
     header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+    required = [name for name, field in Row.model_fields.items() if field.is_required()]
     for column in Row.model_fields:
-        if header.count(column) != 1:
+        if not (column in required) <= header.count(column) <= 1:
             raise UserError(
                 "save it as UTF-8 text with tabs between its columns. Its first row must name each "
-                f"of {', '.join(Row.model_fields)} once, and names {column!r} "
-                f"{header.count(column)} times"
+                f"of {', '.join(required)} once, and names {column!r} {header.count(column)} times"
             )
     return header

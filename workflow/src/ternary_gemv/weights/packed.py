@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,9 @@ from ternary_gemv.weights.layouts.base import Bytes, Layout
 
 SUFFIX = ".tgv"
 MAGIC = b"TGVPACK\0"
-VERSION = 1
+VERSION = 2
 HEADER = struct.Struct("<8sIIQQQQfI200s")
+CRC = slice(52, 56)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Packed:
     tile_bytes: int
     scale: float
     payload: Bytes
+
+    def same_as(self, other: "Packed") -> bool:
+        return _header(self, 0) == _header(other, 0) and np.array_equal(self.payload, other.payload)
 
     def checked_for(self, layout: Layout) -> "Packed":
         """Itself, if it is a ternary matrix in `layout`."""
@@ -41,22 +45,13 @@ class Packed:
             layout.unpack(self.payload, self.shape)
         return self
 
-    def edge_tiles(self) -> tuple["Packed", NDArray[np.intp]]:
-        """The matrix cut down to its first and last tiles, and the rows that those hold."""
-        rows = np.arange(self.shape.rows)
-        last = (self.shape.rows - 1) // self.tile_rows
-        if last < 2:
-            return self, rows
-        rows = np.concatenate([rows[: self.tile_rows], rows[last * self.tile_rows :]])
-        payload = np.concatenate(
-            [self.payload[: self.tile_bytes], self.payload[last * self.tile_bytes :]]
-        )
-        return replace(self, shape=Shape(len(rows), self.shape.cols), payload=payload), rows
-
 
 def pack(layout: Layout, matrix: NDArray[np.generic], scale: float = 1.0) -> Packed:
     payload = layout.pack(matrix)
-    shape = Shape(*matrix.shape)
+    return _described(layout, Shape(*matrix.shape), scale, payload)
+
+
+def _described(layout: Layout, shape: Shape, scale: float, payload: Bytes) -> Packed:
     tile_bytes = layout.tile_bytes(min(layout.tile_rows, shape.rows), shape.cols)
     return Packed(layout.name, shape, layout.tile_rows, tile_bytes, checked_scale(scale), payload)
 
@@ -69,24 +64,32 @@ def checked_scale(scale: float) -> float:
     return float(np.float32(scale))
 
 
-def write_packed(path: Path, packed: Packed) -> None:
-    header = HEADER.pack(
-        MAGIC,
-        VERSION,
+def _header(packed: Packed, crc: int, payload_bytes: int | None = None) -> bytes:
+    sizes = (
         packed.tile_rows,
         *packed.shape,
         packed.tile_bytes,
-        packed.payload.size,
-        packed.scale,
-        zlib.crc32(packed.payload.data),
-        packed.layout.encode(),
+        payload_bytes or packed.payload.size,
     )
-    with atomic_path(path) as scratch, scratch.open("wb") as stream:
-        stream.write(header)
+    return HEADER.pack(MAGIC, VERSION, *sizes, packed.scale, crc, packed.layout.encode())
+
+
+def header_of(layout: Layout, shape: Shape) -> bytes:
+    """Of a matrix that need not exist."""
+    return _header(
+        _described(layout, shape, 1, np.empty(0, np.uint8)), 0, layout.payload_bytes(shape)
+    )
+
+
+def write_packed(path: Path | str, packed: Packed) -> None:
+    crc = zlib.crc32(packed.payload.data, zlib.crc32(_header(packed, 0)))
+    with atomic_path(Path(path)) as scratch, scratch.open("wb") as stream:
+        stream.write(_header(packed, crc))
         stream.write(packed.payload.data)
 
 
-def read_packed(path: Path) -> Packed:
+def read_packed(path: Path | str) -> Packed:
+    path = Path(path)
     with path.open("rb") as stream:
         header = stream.read(HEADER.size)
         if len(header) < HEADER.size or not header.startswith(MAGIC):
@@ -94,15 +97,18 @@ def read_packed(path: Path) -> Packed:
         _, version, tile_rows, rows, cols, tile_bytes, size, scale, crc, name = HEADER.unpack(
             header
         )
-        if version != VERSION:
-            raise UserError(f"{path} has format version {version}; this release reads {VERSION}")
+        if not 1 <= version <= VERSION:
+            raise UserError(
+                f"{path} has format version {version}; this release reads 1 to {VERSION}"
+            )
         stored = path.stat().st_size - HEADER.size
         if stored != size:
             raise UserError(f"{path} holds {stored} bytes of weights, but its header says {size}")
         payload = np.fromfile(stream, np.uint8)
     if not (tile_rows and tile_bytes) or -(-size // tile_bytes) != -(-rows // tile_rows):
         raise UserError(f"{path} is damaged: its tiles do not add up to its rows")
-    if zlib.crc32(payload.data) != crc:
+    covered = header[: CRC.start] + bytes(4) + header[CRC.stop :] if version > 1 else b""
+    if zlib.crc32(payload.data, zlib.crc32(covered)) != crc:
         raise UserError(f"{path} is damaged: its checksum does not match")
     layout = name.rstrip(b"\0").decode(errors="replace")
     shape = checked_shape(rows, cols)

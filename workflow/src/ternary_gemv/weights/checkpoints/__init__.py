@@ -19,9 +19,9 @@ OTHER_FILES = {
 }
 
 
-def open_checkpoint(path: Path, i2s_block: I2SBlock = 128) -> Checkpoint:
+def open_checkpoint(path: Path | str, i2s_block: I2SBlock = 128) -> Checkpoint:
     """Read the headers of the checkpoint in a folder, or of the one that a file belongs to."""
-    path = path.expanduser()
+    path = Path(path).expanduser()
     try:
         file = main_file(path)
         if reason := OTHER_FILES.get(file.suffix.lower()):

@@ -13,7 +13,7 @@ from ternary_gemv.base.files import value_digest, write_text
 from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint
 from ternary_gemv.weights.checkpoints.locate import harmless
 from ternary_gemv.weights.layouts.base import Layout
-from ternary_gemv.weights.packed import SUFFIX, pack, write_packed
+from ternary_gemv.weights.packed import SUFFIX, pack, read_packed, write_packed
 
 INDEX = "index.json"
 INDEX_VERSION = 1
@@ -45,18 +45,14 @@ def export(
         # One level down, because a temporary folder itself is private to its owner.
         staging = Path(scratch, "output")
 
-        def drop_if_repeated(file: str) -> None:
-            if earlier:
-                if not filecmp.cmp(staging / file, folder / file, shallow=False):
-                    raise _occupied(folder)
-                (staging / file).unlink()
-
         tensors, origins, payload_bytes = {}, Counter[str](), 0
         for name in progress(list(files)):
             tensor = checkpoint.load(name)
             packed = pack(layout, tensor.weights, tensor.scale)
-            write_packed(staging / files[name], packed)
-            drop_if_repeated(files[name])
+            if not earlier:
+                write_packed(staging / files[name], packed)
+            elif not packed.same_as(read_packed(folder / files[name])):
+                raise _occupied(folder)
             tensors[name] = {
                 "file": files[name],
                 **packed.shape._asdict(),
@@ -74,9 +70,10 @@ def export(
             "skipped": checkpoint.skipped,
         }
         write_text(staging / INDEX, json.dumps(index, indent=2) + "\n")
-        drop_if_repeated(INDEX)
         if not earlier:
             _publish(staging, folder, [*files.values(), INDEX])
+        elif not filecmp.cmp(staging / INDEX, folder / INDEX, shallow=False):
+            raise _occupied(folder)
     return Exported(origins, payload_bytes, written=not earlier)
 
 

@@ -15,9 +15,9 @@ from ternary_gemv.config.workspace import Workspace
 
 
 class Context:
-    def __init__(self, configfile: Path | None = None) -> None:
+    def __init__(self, configfile: Path | str | None = None) -> None:
         self.workspace = Workspace.here(configfile is not None)
-        config = self.workspace.config(configfile and read_yaml(configfile))
+        config = self.workspace.config(read_yaml(Path(configfile)) if configfile else None)
         self.catalog = read_catalog(self.workspace.root, config.extra_kernels)
         self.tools = Toolchain(self.workspace.root, config.toolchain)
 

@@ -1,4 +1,4 @@
-/* Computes products with every buffer against a guard region, for verification and tracing. */
+/* Runs a team's pieces one after another, with every buffer against a guard region. */
 #include "harness.h"
 
 #include <signal.h>
@@ -23,15 +23,10 @@ typedef struct {
     const float *x;
     float *y;
     bool guard_front;
-    atomic_int status;
+    int status;
 } request;
 
-static _Thread_local guarded buffers[BUFFERS];
-
-/* The model keeps the instructions that run between two calls of this. */
-__attribute__((noinline, used)) void tgv_trace_mark(void) {
-    __asm__ volatile("" ::: "memory");
-}
+static guarded buffers[BUFFERS];
 
 /* A buffer that starts or ends exactly at an inaccessible page. */
 static guarded guard(size_t bytes, bool front) {
@@ -40,7 +35,7 @@ static guarded guard(size_t bytes, bool front) {
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (made.mapping == MAP_FAILED ||
         mprotect(made.mapping + GUARD_BYTES, made.open_bytes, PROT_READ | PROT_WRITE) != 0) {
-        fail("out of memory, asking for %zu bytes", bytes);
+        fail(EX_OSERR, "out of memory, asking for %zu bytes", bytes);
     }
     memset(made.mapping + GUARD_BYTES, POISON, made.open_bytes);
     made.start = made.mapping + GUARD_BYTES + (front ? 0 : made.open_bytes - bytes);
@@ -65,29 +60,25 @@ static void name_fault(int signal, siginfo_t *fault, void *context) {
         size_t into = (uintptr_t)fault->si_addr - (uintptr_t)near->mapping;
         if (near->mapping && into < near->open_bytes + 2 * GUARD_BYTES) {
             ptrdiff_t offset = (char *)fault->si_addr - near->start;
-            fail("%s byte %td of %s, which has %zu bytes",
+            fail(EX_SOFTWARE, "%s byte %td of %s, which has %zu bytes",
                  (size_t)offset < near->bytes ? "wrote to read-only" : "read or wrote outside, at",
                  offset, buffer_names[i], near->bytes);
         }
     }
-    fail("crashed with a segmentation fault at address %p", fault->si_addr);
+    fail(EX_SOFTWARE, "crashed with a segmentation fault at address %p", fault->si_addr);
 }
 
-/* Each thread has its own y too, so that a write to a neighbour's rows cannot hide. */
-static void apply_member(member *self) {
-    request *job = self->team->job;
+/* Each piece has its own y too, so that a write to a neighbour's rows cannot hide. */
+static void run_piece(request *job, const tgv_piece *piece) {
     const size_t cols = job->packed->cols;
-    const share own = share_of(&self->team->place, self->thread, job->packed);
-    if (own.rows == 0) {
-        return;
-    }
     const bool front = job->guard_front;
-    const char *tiles = tgv_tile(job->packed, 0);
-    buffers[TILES] = guarded_copy(tiles + own.offset, own.bytes, front);
+    buffers[TILES] = guard(piece->bytes, front);
+    tgv_cut(job->packed, piece, buffers[TILES].start);
+    make_read_only(&buffers[TILES]);
     buffers[X] = guarded_copy(job->x, cols * sizeof(float), front);
     buffers[PREPARED] =
         guard(round_up(tgv_under_test.prepared_bytes(cols), PREPARED_ALIGNMENT), front);
-    buffers[Y] = guard(own.rows * sizeof(float), front);
+    buffers[Y] = guard(piece->rows * sizeof(float), front);
 
     tgv_trace_mark();
     tgv_status status =
@@ -96,52 +87,57 @@ static void apply_member(member *self) {
     make_read_only(&buffers[PREPARED]);
     if (status == TGV_OK) {
         tgv_trace_mark();
-        tgv_under_test.run(buffers[TILES].start, own.rows, cols, job->packed->scale,
+        tgv_under_test.run(buffers[TILES].start, piece->rows, cols, piece->scale,
                            buffers[PREPARED].start, (float *)buffers[Y].start);
         tgv_trace_mark();
     }
-    atomic_fetch_or(&job->status, status);
-    memcpy(job->y + own.first_row, buffers[Y].start, buffers[Y].bytes);
+    job->status |= status;
+    memcpy(job->y + piece->first_row, buffers[Y].start, buffers[Y].bytes);
     for (int i = 0; i < BUFFERS; i++) {
         munmap(buffers[i].mapping, buffers[i].open_bytes + 2 * GUARD_BYTES);
     }
 }
 
 /* The output is two int32, the status and the vector length, and then y for each guarded side. */
-static void apply_one(char **arguments) {
-    static team crew = {.work = apply_member};
-    const int threads = parse_count(arguments[3], MAX_THREADS);
-    const size_t sides = parse_count(arguments[4], 2);
-    if (crew.place.threads != threads) {
-        place_threads_here(&crew.place, threads);
-    }
+static void run_request(char **arguments, size_t seconds) {
+    const int threads = parse_count(arguments[3], 1, MAX_THREADS);
+    const size_t sides = parse_count(arguments[4], 1, 2);
     tgv_packed *packed = read_packed(arguments[0]);
+    tgv_product *plan;
+    require(
+        tgv_plan(&tgv_under_test, TGV_STACKED, &(const tgv_packed *){packed}, 1, threads, &plan),
+        arguments[0]);
     float *x = read_exactly(arguments[1], packed->cols * sizeof *x);
     const size_t y_bytes = sides * packed->rows * sizeof(float);
     float *y = memset(allocate_lines(y_bytes), POISON, y_bytes);
 
+    allow_seconds(seconds);
     int32_t header[] = {TGV_OK, vector_bits()};
     for (size_t side = 0; side < sides; side++) {
         request job = {packed, x, y + side * packed->rows, .guard_front = side == 1};
-        crew.job = &job;
-        run_team(&crew);
-        header[0] |= atomic_load(&job.status);
+        for (const tgv_share *share = plan->shares; share < plan->shares + threads; share++) {
+            if (share->rows) {
+                run_piece(&job, share->pieces);
+            }
+        }
+        header[0] |= job.status;
     }
+    allow_seconds(0);
     FILE *stream = begin_output(arguments[2]);
     fwrite(header, sizeof header, 1, stream);
     fwrite(y, y_bytes, 1, stream);
     finish_output(stream, arguments[2]);
     free(y);
     free(x);
+    free(plan);
     free(packed);
 }
 
-int apply_command(int count, char **arguments) {
+int guard_command(int count, char **arguments) {
     struct sigaction on_fault = {.sa_sigaction = name_fault, .sa_flags = SA_SIGINFO};
     sigaction(SIGSEGV, &on_fault, NULL);
     for (int next = 1; next < count; next += 5) {
-        alarm(parse_count(arguments[0], 1 << 20));
-        apply_one(arguments + next);
+        run_request(arguments + next, parse_count(arguments[0], 1, 1 << 20));
     }
     return 0;
 }

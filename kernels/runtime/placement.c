@@ -1,7 +1,8 @@
-/* Which CPU each thread gets, and which tiles. */
-#include "harness.h"
+/* Which CPU each thread gets. */
+#include "runtime.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_NODES 256
@@ -10,7 +11,7 @@
 #define ASSISTANT_RATIO 4
 
 /* Linux's list format, such as "0-1,12-59". */
-cpu_set_t parse_cpu_list(const char *text) {
+cpu_set_t tgv_parse_cpu_list(const char *text) {
     cpu_set_t set;
     CPU_ZERO(&set);
     while (*text >= '0' && *text <= '9') {
@@ -41,14 +42,14 @@ static int list_cpus(const cpu_set_t *nodes, const cpu_set_t *allowed, int least
     return count;
 }
 
-/* Fills one group after another, so that 12 threads are one CMG. */
-void place_threads(placement *place, const char *node_dir, const cpu_set_t *allowed, int threads) {
+/* Fills one group after another, so that 12 threads are one CMG. 0 threads take every CPU. */
+bool tgv_place(tgv_placement *place, const char *node_dir, const cpu_set_t *allowed, int threads) {
     cpu_set_t nodes[MAX_NODES];
     int largest = 0;
     for (int node = 0; node < MAX_NODES; node++) {
         char path[PATH_MAX], list[4096];
         snprintf(path, sizeof path, "%s/node%d/cpulist", node_dir, node);
-        nodes[node] = parse_cpu_list(read_line(path, "", list, sizeof list) ? list : "");
+        nodes[node] = tgv_parse_cpu_list(tgv_read_line(path, "", list, sizeof list) ? list : "");
         largest = CPU_COUNT(&nodes[node]) > largest ? CPU_COUNT(&nodes[node]) : largest;
     }
     int cpus[MAX_THREADS], node_of[MAX_THREADS];
@@ -59,10 +60,11 @@ void place_threads(placement *place, const char *node_dir, const cpu_set_t *allo
         count = list_cpus(nodes, allowed, 1, cpus, node_of);
     }
     if (count == 0) {
-        fail("no CPU is allowed");
+        return false;
     }
 
-    *place = (placement){.threads = threads, .oversubscribed = threads > count};
+    threads = threads ? threads : count;
+    *place = (tgv_placement){.threads = threads, .oversubscribed = threads > count};
     for (int thread = 0, node = -1; thread < threads; thread++) {
         int slot = place->oversubscribed ? thread * count / threads : thread;
         if (node_of[slot] != node) {
@@ -73,46 +75,5 @@ void place_threads(placement *place, const char *node_dir, const cpu_set_t *allo
         place->group[thread] = place->groups - 1;
     }
     place->first_thread[place->groups] = threads;
-}
-
-void place_threads_here(placement *place, int threads) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-        fail("cannot read the allowed CPU set");
-    }
-    place_threads(place, "/sys/devices/system/node", &allowed, threads);
-}
-
-/* Rounding each boundary down balances every run of threads at once: equal groups differ by at
- * most one tile, and so do any two threads. The last, narrower tile falls to a fullest share. */
-size_t first_tile(const placement *place, int thread, size_t tiles) {
-    return tiles * thread / place->threads;
-}
-
-share share_of(const placement *place, int thread, const tgv_packed *packed) {
-    size_t tiles = tgv_tile_count(packed);
-    size_t first = first_tile(place, thread, tiles), end = first_tile(place, thread + 1, tiles);
-    size_t first_row = first * packed->tile_rows, offset = tgv_tile_offset(packed, first);
-    size_t end_row = end == tiles ? packed->rows : end * packed->tile_rows;
-    return (share){first_row, end_row - first_row, offset, tgv_tile_offset(packed, end) - offset};
-}
-
-/* Prints a placement and its partitions, for the node model and for tests. */
-int place_command(int count, char **arguments) {
-    static placement place;
-    cpu_set_t allowed = parse_cpu_list(arguments[1]);
-    place_threads(&place, arguments[0], &allowed, parse_count(arguments[2], MAX_THREADS));
-    printf("{");
-    print_integers(stdout, "cpus", place.cpu, place.threads);
-    print_integers(stdout, "groups", place.group, place.threads);
-    printf("\"tiles\": [");
-    for (int i = 3; i < count; i++) {
-        size_t tiles = parse_count(arguments[i], TGV_MAX_DIMENSION);
-        for (int thread = 0; thread <= place.threads; thread++) {
-            printf("%s%zu", thread ? "," : "[", first_tile(&place, thread, tiles));
-        }
-        printf(i + 1 < count ? "]," : "]");
-    }
-    printf("]}\n");
-    return 0;
+    return true;
 }

@@ -1,0 +1,107 @@
+"""Passing trouble leaves no verdict, no traceback, and nothing of the user's lost or leaked."""
+
+import os
+import resource
+import shutil
+import subprocess
+
+import numpy as np
+from filelock import FileLock
+
+from support import BIN, ROOT, configure, fail, read_table, replace_in, snakemake, succeed
+from ternary_gemv.records.results import read_results
+
+FULL = '#!/bin/sh\necho "as: No space left on device" >&2\nexit 1\n'
+
+
+def test_a_build_or_a_packer_that_failed_is_tried_again(finished):
+    shutil.copytree(ROOT / "kernels/template", finished / "mine")
+    (assembler := finished / "mine/as").write_text(FULL)
+    assembler.chmod(0o755)
+    replace_in(finished / "mine/my_layout.py", "import numpy", "open('there'); import numpy")
+    layout = {"name": "my_layout", "file": "mine/my_layout.py"}
+    entry = {"name": "my_kernel", "source": "mine/my_kernel.c", "layout": layout, "flags": ["-B./"]}
+    configure(finished, kernels=["my_kernel"], extra_kernels=[entry])
+    assert "No space left" in fail(finished, "verify")
+    assembler.unlink()
+    (finished / "there").touch()
+    succeed(finished, "verify")
+
+
+def test_a_rerun_mends_raw_and_keeps_the_users_figures(finished):
+    results = finished / "results/qemu"
+    (results / "figures/my_edit.svg").write_text("mine")
+    (results / "figures/ranking.svg").write_text("edited")
+    before = read_results(results / "raw").processes
+    (index,) = results.glob("raw/samples/*/cells.json")
+    index.unlink()
+    (emptied := min(results.glob("raw/samples/*/*-0.json"))).write_text("")
+    succeed(finished)
+    assert index.exists()
+    after = read_results(results / "raw").processes
+    assert (len(after), sum(process in before for process in after)) == (
+        len(before),
+        len(before) - 1,
+    )
+    assert [row["what"].endswith(emptied.name) for row in read_table(finished, "problems")] == [
+        True
+    ]
+    kept = {path.read_text() for path in results.glob("figures/*.svg")}
+    assert {"mine", "edited"} <= kept
+
+
+def test_no_folder_leaks_and_no_description_is_cut(finished, tmp_path):
+    secret = tmp_path / 'O\'Brien "Q3" (final)'
+    (secret / "inc dir").mkdir(parents=True)
+    (secret / "inc dir/bad.h").write_text("#error bad\n")
+    (secret / "k.c").write_text('#include "bad.h"\n')
+    np.save(secret / "<b>{c}.npy", np.ones((3, 5)))
+    entry = {
+        "name": "k",
+        "source": str(secret / "k.c"),
+        "layout": "dense_int8",
+        "description": "1 byte /weight",
+    }
+    entry |= {"include_dirs": [str(secret / "inc dir")]}
+    configure(
+        finished, kernels=["k"], extra_kernels=[entry], checkpoints=[str(secret / "<b>{c}.npy")]
+    )
+    assert "#error bad" in fail(finished)
+    files = [finished / "results/qemu/report.html", *finished.glob("results/qemu/[rt]a*/**/*.*")]
+    published = "".join(path.read_text() for path in files)
+    assert [
+        word for word in ("Brien", "(final)", "inc dir", tmp_path.name) if word in published
+    ] == []
+    assert all(kept in files[0].read_text() for kept in ("bad.h", "1 byte /weight"))
+
+
+def test_a_second_run_is_refused_whatever_the_first_is_doing(finished):
+    (finished / "results/qemu/schedule/sweep.allowed").unlink()
+    with FileLock(finished / ".snakemake/qemu.lock"):
+        assert "another Snakemake" in fail(finished)
+        assert "Traceback" not in snakemake(finished, "-n").stdout
+
+
+def test_too_little_memory_or_an_unwritable_cache_is_said_in_words(finished):
+    def limited():
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+    for command in (
+        ["snakemake", "results/qemu/weights", "--config", "shapes=32768x65536"],
+        ["ternary-gemv", "model", "--kernel", "dense_int8", "--shape", "32768x65536"],
+    ):
+        env = os.environ | {"OMP_NUM_THREADS": "1"}
+        done = subprocess.run(
+            [BIN / command[0], *command[1:]],
+            cwd=finished,
+            env=env,
+            preexec_fn=limited,
+            capture_output=True,
+            text=True,
+        )
+        assert "not enough memory" in done.stderr
+        assert "Traceback" not in done.stderr
+
+    # Root may write to any folder, but not below a file.
+    env = os.environ | {"TERNARY_GEMV_CACHE": str(finished / "Snakefile/cache")}
+    assert "TERNARY_GEMV_CACHE" in fail(finished, "build", "--forcerun", "toolchain", env=env)

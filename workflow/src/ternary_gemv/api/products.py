@@ -1,0 +1,80 @@
+"""Packing a matrix for a kernel, and multiplying it through the library."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ternary_gemv.api.context import Context
+from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.validation import choose
+from ternary_gemv.build.harness import MAX_THREADS, VECTOR_BITS, Floats
+from ternary_gemv.config.schema import COMPILERS
+from ternary_gemv.records.schema import A64FX_BITS
+from ternary_gemv.weights import packed
+from ternary_gemv.weights.checkpoints import Tensor
+from ternary_gemv.weights.layouts.base import Layout
+from ternary_gemv.weights.packed import Packed, checked_scale
+
+Weights = ArrayLike | Tensor | Packed
+
+
+def _packed(weights: Weights, layout: Layout, scale: float | None) -> Packed:
+    if isinstance(weights, Packed):
+        found = weights.checked_for(layout)
+    elif isinstance(weights, Tensor):
+        found = packed.pack(layout, weights.weights, weights.scale)
+    else:
+        found = packed.pack(layout, np.asarray(weights))
+    return found if scale is None else replace(found, scale=checked_scale(scale))
+
+
+def _activations(x: ArrayLike, cols: int) -> Floats:
+    given = np.asarray(x)
+    if given.dtype.kind not in "biuf" or given.size != cols or np.squeeze(given).ndim > 1:
+        raise UserError(
+            f"x must be a vector of {cols} real numbers, one for each column, "
+            f"not {given.dtype} of shape {given.shape}"
+        )
+    with np.errstate(over="ignore"):
+        vector = given.reshape(cols).astype(np.float32)
+    if not np.isfinite(vector).all():
+        place = int(np.isfinite(vector).argmin())
+        raise UserError(f"x is refused: x[{place}] is {vector[place]} in float32")
+    return vector
+
+
+def pack(
+    weights: Weights,
+    kernel: str,
+    *,
+    scale: float | None = None,
+    configfile: Path | str | None = None,
+) -> Packed:
+    """A matrix of -1, 0 and +1, or a checkpoint's tensor, in the layout that `kernel` reads."""
+    return _packed(weights, Context(configfile).kernel(kernel).load_layout(), scale)
+
+
+def apply(
+    weights: Weights,
+    x: ArrayLike,
+    kernel: str,
+    *,
+    scale: float | None = None,
+    threads: int = 1,
+    vector_bits: int = A64FX_BITS,
+    compiler: str = "gcc",
+    configfile: Path | str | None = None,
+) -> Floats:
+    """y = scale * W x, from the real kernel and the library under QEMU."""
+    if not 1 <= threads <= MAX_THREADS:
+        raise UserError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    if vector_bits not in VECTOR_BITS:
+        raise UserError(f"vector bits must be a multiple of 128 up to 2048, not {vector_bits}")
+    context = Context(configfile)
+    entry = context.kernel(kernel)
+    matrix = _packed(weights, entry.load_layout(), scale)
+    vector = _activations(x, matrix.shape.cols)
+    with context.built(entry, choose("compiler", compiler, COMPILERS)) as harness:
+        return harness.at(vector_bits).multiply([[matrix]], vector, threads)

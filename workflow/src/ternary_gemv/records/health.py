@@ -1,0 +1,81 @@
+"""Whether a node behaved as its machine file says. The job's probe is given the same limits."""
+
+from statistics import median
+from typing import Literal, NamedTuple
+
+from ternary_gemv.records.raw import Process
+from ternary_gemv.records.schema import Machine, Team
+
+Trouble = Literal["slow memory", "wrong clock", "remote memory"]
+
+# As shares of the machine file's figures. Fugaku's I/O nodes stay at 2.2 GHz whatever is asked,
+# and a CMG now and then holds at about half of its bandwidth; healthy nodes differ by a tenth.
+CLOCK_TOLERANCE = 0.03
+MOST_CLOCK = 1.135
+LEAST_BANDWIDTH = 0.7
+MOST_REMOTE_SHARE = 0.05
+
+# Only a long stream on most of a group's cores says what the group can read.
+LEAST_READERS = 8
+LEAST_BYTES_A_THREAD = 16384
+
+
+class Limits(NamedTuple):
+    least_clock_hz: float
+    most_clock_hz: float
+    least_group_bytes_per_s: float
+    most_remote_share: float
+
+
+def limits_of(machine: Machine) -> Limits:
+    clock, bandwidth = machine.clock_hz, machine.memory_bytes_per_s_group
+    return Limits(
+        (1 - CLOCK_TOLERANCE) * clock,
+        MOST_CLOCK * clock,
+        LEAST_BANDWIDTH * bandwidth,
+        MOST_REMOTE_SHARE,
+    )
+
+
+def is_fast_clock(clock_hz: float, machine: Machine) -> bool:
+    """Above the machine file's, and still usable."""
+    return 1 + CLOCK_TOLERANCE < clock_hz / machine.clock_hz <= MOST_CLOCK
+
+
+def team_troubles(team: Team, machine: Machine, rates: dict[str, float]) -> dict[Trouble, str]:
+    """`rates` are cold read rates of single groups, by their names."""
+    limits = limits_of(machine)
+    found: dict[Trouble, str] = {}
+    if not limits.least_clock_hz <= team.clock_hz <= limits.most_clock_hz:
+        found["wrong clock"] = (
+            f"the clock ran at {team.clock_hz / 1e9:.2f} GHz, not {machine.clock_hz / 1e9:.2f}"
+        )
+    slowest = min(rates, key=rates.__getitem__, default=None)
+    if slowest and rates[slowest] < limits.least_group_bytes_per_s:
+        wanted = machine.memory_bytes_per_s_group
+        found["slow memory"] = (
+            f"{slowest} read {rates[slowest] / 1e9:.0f} GB/s, not {wanted / 1e9:.0f}"
+        )
+    if team.remote_share > limits.most_remote_share:
+        found["remote memory"] = (
+            f"{team.remote_share:.0%} of the weights lay in another CMG's memory"
+        )
+    return found
+
+
+def group_rates(team: Team) -> dict[str, float]:
+    return {f"CMG {group}": rate for group, rate in enumerate(team.group_bytes_per_s) if rate}
+
+
+def troubles(process: Process, machine: Machine | None) -> dict[Trouble, str]:
+    """What was wrong with the node while it took this sample."""
+    sample, cell = process.sample, process.timed.cell
+    if not machine or process.basis != "measured":
+        return {}
+    rates, groups = {}, len(set(sample.groups))
+    is_stream = sample.bytes >= LEAST_BYTES_A_THREAD * cell.threads * cell.workload.layers
+    if cell.cache == "cold" and is_stream and cell.threads >= LEAST_READERS * groups:
+        rates = group_rates(sample)
+        if all(sample.group_bytes_per_s):
+            rates["the average CMG"] = sample.bytes / median(sample.load_seconds) / groups
+    return team_troubles(sample, machine, rates)
