@@ -16,29 +16,31 @@ TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * VECTORS * 64;
 }
 
-TGV_INLINE svint8_t quotient(svint8_t bytes, size_t field) {
-    return field == 0 ? bytes : svasr_x(svptrue_b8(), bytes, (uint8_t)(2 * field));
-}
-
-TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
-    TGV_KEEP_ROLLED
-    for (tgv_cursor at = tgv_first_step(pass); tgv_within(pass, at); tgv_advance(pass, &at)) {
-        const svint8_t x = tgv_activations(pass, at.x);
-        svint8_t a, b, c, d, *const bytes[] = {&a, &b, &c, &d};
+/* Adds the step before `next`. A vector is replaced as soon as its quotients are taken. */
+TGV_INLINE void add_step(const tgv_pass *pass, tgv_sums sums, tgv_loaded bytes, tgv_cursor next,
+                         int has_next) {
+    const svint8_t x = tgv_activations(pass, next.x - TGV_STEP_COLS);
+    TGV_UNROLL
+    for (size_t v = 0; v < pass->vectors; v++) {
+        svint8_t q1 = svasr_x(svptrue_b8(), *bytes[v], 2), q2 = svasr_x(svptrue_b8(), *bytes[v], 4),
+                 q3 = svasr_x(svptrue_b8(), *bytes[v], 6);
+        svint8_t *const quotients[FIELDS] = {bytes[v], &q1, &q2, &q3};
         TGV_UNROLL
-        for (size_t v = 0; v < pass->vectors; v++) {
-            *bytes[v] = tgv_weights(pass, at, v);
-        }
-        TGV_KEEP_ORDER();
-        TGV_UNROLL
-        for (size_t v = 0; v < pass->vectors; v++) {
-            TGV_UNROLL
-            for (size_t field = 0; field < FIELDS; field++) {
-                svint32_t *sum = tgv_sum(sums, 0, field, v);
-                *sum = svdot(*sum, quotient(*bytes[v], field), x);
+        for (size_t field = 0; field < FIELDS; field++) {
+            svint32_t *sum = tgv_sum(sums, 0, field, v);
+            *sum = svdot(*sum, *quotients[field], x);
+            if (field == 0 && has_next) {
+                TGV_PIN(*sum);
+                TGV_KEEP_ORDER();
+                *bytes[v] = tgv_weights(pass, next, v);
+                TGV_KEEP_ORDER();
             }
         }
     }
+}
+
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
+    TGV_ADD_STEPS(add_step, pass, sums);
 }
 
 TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {

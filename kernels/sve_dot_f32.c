@@ -76,33 +76,39 @@ TGV_INLINE size_t own_tile_bytes(size_t steps) {
     return steps * VECTORS * 64;
 }
 
-TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
-    TGV_KEEP_ROLLED
-    for (tgv_cursor at = tgv_first_step(pass); tgv_within(pass, at); tgv_advance(pass, &at)) {
-        svint8_t d0, d1, d2, *const digits[] = {&d0, &d1, &d2};
-        TGV_UNROLL
-        for (size_t plane = 0; plane < PLANES; plane++) {
-            *digits[plane] = tgv_activations(pass, at.x + plane * pass->plane_bytes);
-        }
-        svint8_t a, b, *const quotients[] = {&a, &b};
+/* Adds the step before `next`. A vector is replaced as soon as its first quotient is taken. */
+TGV_INLINE void add_step(const tgv_pass *pass, tgv_sums sums, tgv_loaded bytes, tgv_cursor next,
+                         int has_next) {
+    svint8_t d0, d1, d2, *const digits[] = {&d0, &d1, &d2};
+    TGV_UNROLL
+    for (size_t plane = 0; plane < PLANES; plane++) {
+        *digits[plane] = tgv_activations(pass, next.x - TGV_STEP_COLS + plane * pass->plane_bytes);
+    }
+    svint8_t a, b, *const quotients[] = {&a, &b};
+    TGV_UNROLL
+    for (size_t field = 0; field < FIELDS; field++) {
         TGV_UNROLL
         for (size_t v = 0; v < pass->vectors; v++) {
-            *quotients[v] = tgv_weights(pass, at, v);
-        }
-        TGV_UNROLL
-        for (size_t field = 0; field < FIELDS; field++) {
+            const svint8_t own = field ? *quotients[v] : *bytes[v];
+            TGV_KEEP_ORDER();
             TGV_UNROLL
-            for (size_t v = 0; v < pass->vectors; v++) {
+            for (size_t plane = 0; plane < PLANES; plane++) {
+                svint32_t *sum = tgv_sum(sums, plane, field, v);
+                *sum = svdot(*sum, own, *digits[plane]);
+                TGV_PIN(*sum);
+            }
+            *quotients[v] = svasr_x(svptrue_b8(), own, 2);
+            if (field == 0 && has_next) {
+                TGV_PIN(*quotients[v]);
                 TGV_KEEP_ORDER();
-                TGV_UNROLL
-                for (size_t plane = 0; plane < PLANES; plane++) {
-                    svint32_t *sum = tgv_sum(sums, plane, field, v);
-                    *sum = svdot(*sum, *quotients[v], *digits[plane]);
-                }
-                *quotients[v] = svasr_x(svptrue_b8(), *quotients[v], 2);
+                *bytes[v] = tgv_weights(pass, next, v);
             }
         }
     }
+}
+
+TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
+    TGV_ADD_STEPS(add_step, pass, sums);
 }
 
 /* s0 + 256 s1 + 65536 s2 needs 44 bits. The carries are moved up as integers, so that nothing is

@@ -89,6 +89,31 @@ TGV_INLINE tgv_bytes tgv_activations(const tgv_pass *pass, const tgv_byte *x) {
     return svld1rq(tgv_live_bytes(pass, 0), x);
 }
 
+typedef tgv_bytes *const tgv_loaded[];
+
+TGV_INLINE void tgv_load_step(const tgv_pass *pass, tgv_cursor at, tgv_loaded bytes) {
+    TGV_UNROLL
+    for (size_t v = 0; v < pass->vectors; v++) {
+        *bytes[v] = tgv_weights(pass, at, v);
+    }
+}
+
+/* The core looks too few instructions ahead to hide a load that misses L1, so this loop loads its
+ * weights a step ahead. In RIKEN's cycle-level simulator that makes the 2-bit kernel a sixth faster
+ * from memory; llvm-mca has no misses, and cannot see it. A macro, to be inlined in time. */
+#define TGV_ADD_STEPS(add_step, pass, sums)                                                        \
+    do {                                                                                           \
+        tgv_bytes a, b, c, d;                                                                      \
+        tgv_loaded bytes = {&a, &b, &c, &d};                                                       \
+        tgv_cursor at = tgv_first_step(pass);                                                      \
+        tgv_load_step(pass, at, bytes);                                                            \
+        TGV_KEEP_ROLLED                                                                            \
+        for (tgv_advance(pass, &at); tgv_within(pass, at); tgv_advance(pass, &at)) {               \
+            add_step(pass, sums, bytes, at, 1);                                                    \
+        }                                                                                          \
+        add_step(pass, sums, bytes, at, 0);                                                        \
+    } while (0)
+
 TGV_INLINE tgv_words tgv_add_pairs(tgv_words a, tgv_words b) {
     return svadd_x(svptrue_b32(), svuzp1(a, b), svuzp2(a, b));
 }
@@ -168,6 +193,9 @@ TGV_INLINE void tgv_store_rows(const tgv_pass *pass, tgv_sums sums, float *y) {
 }
 
 TGV_INLINE void tgv_run_pass(tgv_pass pass, size_t vectors, float *y) {
+    if (PLANES * FIELDS * VECTORS == TGV_ACCUMULATORS) {
+        TGV_FREE_REGISTERS();
+    }
     tgv_words a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7, c0, c1, c2, c3, c4,
         c5, c6, c7;
     tgv_sums sums = {&a0, &a1, &a2, &a3, &a4, &a5, &a6, &a7, &b0, &b1, &b2, &b3,

@@ -22,7 +22,28 @@
  * every address from one counter. */
 #define TGV_HIDE(pointer) __asm__("" : "+r"(pointer))
 
-/* Clang moves arithmetic across those, but not across this, which an old Clang may not accept. */
+/* Before a loop that needs nearly every register. GCC otherwise keeps the constants of the code
+ * around it in some, and spills the loop's sums. */
+#if defined(__aarch64__) && !defined(__clang__)
+#define TGV_FREE_REGISTERS()                                                                       \
+    __asm__ volatile("" ::                                                                         \
+                         : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10",      \
+                           "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20",   \
+                           "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30",   \
+                           "v31")
+#else
+#define TGV_FREE_REGISTERS() (void)0
+#endif
+
+/* Clang moves arithmetic across those, but not across TGV_PIN. TGV_HIGH_HALF multiplies bytes where
+ * they stand; with the intrinsic, both compilers may copy the constant instead, by a MOVPRFX. An
+ * old Clang may accept no vector in `asm`. */
+#if defined(__clang__) && __clang_major__ < 12
+#define TGV_HIGH_HALF(bytes, by) ((bytes) = svmulh_x(svptrue_b8(), bytes, by))
+#else
+#define TGV_HIGH_HALF(bytes, by)                                                                   \
+    __asm__ volatile("umulh %0.b, %1/m, %0.b, %2.b" : "+w"(bytes) : "Upl"(svptrue_b8()), "w"(by))
+#endif
 #if defined(__clang__) && __clang_major__ >= 12
 #define TGV_PIN(vector) __asm__ volatile("" : "+w"(vector))
 #else
