@@ -24,16 +24,17 @@ double huge_page_share(const tgv_team *team) {
         return 0;
     }
     char line[512];
-    double huge = 0, ours = 0, mapped = 1;
+    double huge = 0, ours = 0, resident_kib = 0;
     while (fgets(line, sizeof line, smaps)) {
         size_t from, to, kib;
         if (sscanf(line, "%zx-%zx ", &from, &to) == 2) {
             ours = overlap(team, from, to);
-            mapped = to - from;
+        } else if (sscanf(line, "Rss: %zu", &kib) == 1) {
+            resident_kib = kib;
         } else if (sscanf(line, "KernelPageSize: %zu", &kib) == 1 && kib * 1024 >= HUGE_BYTES) {
             huge += ours;
-        } else if (sscanf(line, "AnonHugePages: %zu", &kib) == 1) {
-            huge += ours * kib * 1024 / mapped;
+        } else if (sscanf(line, "AnonHugePages: %zu", &kib) == 1 && kib) {
+            huge += ours * kib / resident_kib;
         }
     }
     fclose(smaps);

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 
 /* Products follow each other within one call, as an engine's do, so a short ring is listed again.
@@ -81,6 +82,12 @@ static size_t pass_bytes(const tgv_team *team, const cell *job) {
     return bytes;
 }
 
+/* Huge pages that run out show only when one is touched. */
+static void lack_memory(int signal) {
+    (void)signal;
+    require(TGV_NO_MEMORY, "huge pages");
+}
+
 /* Writes a `Sample` of records/schema.py. */
 int time_command(int count, char **arguments) {
     (void)count;
@@ -92,7 +99,9 @@ int time_command(int count, char **arguments) {
     tgv_team *team = start_team(parse_settings(arguments + 3));
     cell job = {.a_layer = each.count, .a_pass = layers * each.count, .passes = copies};
     const size_t loaded = copies * job.a_pass;
+    signal(SIGBUS, lack_memory);
     job.steps = load_steps(team, &each, copies * layers);
+    signal(SIGBUS, SIG_DFL);
 
     const expectation *expected[MAX_PRODUCTS], *chain_end = NULL;
     const float *chain_start = NULL;

@@ -3,10 +3,16 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define HUGE_SHIFT 21
-/* A new chunk is at least this part of all so far, which bounds both their number and the waste. */
-#define GROWTH 8
+/* A new chunk is at least this part of all so far. Its untouched end takes no memory. */
+#define GROWTH 2
+
+/* From <numaif.h>, which needs libnuma. */
+#define MPOL_LOCAL 4
+#define MPOL_MF_MOVE 2
 
 static const char libmpg[] = "libmpg";
 
@@ -46,6 +52,8 @@ static bool grow(tgv_arena *arena, size_t bytes) {
     if (has_libmpg(arena)) {
         made.pages = libmpg; /* it backs the C library's allocator with large pages */
         made.start = aligned_alloc(HUGE_BYTES, made.bytes);
+        /* Another thread may have used and freed these pages, so they are fetched here. */
+        syscall(SYS_mbind, made.start, made.bytes, MPOL_LOCAL, NULL, 0, MPOL_MF_MOVE);
     } else if ((made.start = map(made.bytes, MAP_HUGETLB | HUGE_SHIFT << MAP_HUGE_SHIFT))) {
         made.pages = "hugetlb";
     } else if ((made.start = map_aligned(made.bytes))) {
@@ -55,16 +63,13 @@ static bool grow(tgv_arena *arena, size_t bytes) {
         free(kept);
         return false;
     }
-    /* The first thread to write a page decides which NUMA node holds it. */
-    for (size_t offset = 0; offset < made.bytes; offset += HUGE_BYTES) {
-        made.start[offset] = 0;
-    }
     *kept = made;
     *arena = (tgv_arena){.last = kept, .total = arena->total + made.bytes};
     return true;
 }
 
-/* Whole cache lines, or NULL. Only the arena's own thread calls this. */
+/* Whole cache lines, or NULL. The arena's own thread calls this and is the first to write them,
+ * which puts them in its NUMA node. */
 void *tgv_allocate(tgv_arena *arena, size_t bytes) {
     bytes = round_up(bytes ? bytes : 1, LINE_BYTES);
     if ((!arena->last || bytes > arena->last->bytes - arena->used) && !grow(arena, bytes)) {

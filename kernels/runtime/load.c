@@ -10,7 +10,7 @@ static bool reserve(tgv_member *self, tgv_buffer *buffer, size_t bytes) {
         if (!larger) {
             return false;
         }
-        *buffer = (tgv_buffer){larger, bytes};
+        *buffer = (tgv_buffer){memset(larger, 0, bytes), bytes};
     }
     return true;
 }

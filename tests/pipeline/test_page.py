@@ -93,11 +93,14 @@ def test_a_users_file_under_one_of_our_names_is_never_replaced(results, tmp_path
         assert outputs(output) == before
 
 
-def test_output_without_its_list_of_files_is_known_by_its_page(results, tmp_path):
-    shutil.copytree(results, tmp_path / "old", ignore=shutil.ignore_patterns("raw", ".*"))
-    raw = MadeUp(tmp_path, only("scalar"), broken={"scalar": "wrong"}).write().raw
-    report(raw, output=tmp_path / "old")
-    assert list(tmp_path.glob("old/figures/*")) == []
+def test_output_without_its_list_of_files_is_set_aside_and_not_lost(results, tmp_path):
+    old = shutil.copytree(results, tmp_path / "old", ignore=shutil.ignore_patterns("raw", ".*"))
+    (old / "figures/scaling.pdf").write_text("mine")
+    (old / "tables/summary.csv").write_text("mine too")
+    report(MadeUp(tmp_path, only("scalar"), broken={"scalar": "wrong"}).write().raw, output=old)
+    assert list(old.glob("figures/*")) == []
+    assert (old / "kept/figures/scaling.pdf").read_text() == "mine"
+    assert (old / "kept/tables/summary.csv").read_text() == "mine too"
 
 
 def test_emulated_times_are_never_drawn(tmp_path):

@@ -36,6 +36,8 @@ def test_a_rerun_mends_raw_and_keeps_the_users_figures(finished):
     (index,) = results.glob("raw/samples/*/cells.json")
     index.unlink()
     (emptied := min(results.glob("raw/samples/*/*-0.json"))).write_text("")
+    packed = results / "packed/dense_int8/130x256.tgv"
+    packed.write_bytes(packed.read_bytes()[:-1] + b"!")
     succeed(finished)
     assert index.exists()
     after = read_results(results / "raw").processes
@@ -46,7 +48,7 @@ def test_a_rerun_mends_raw_and_keeps_the_users_figures(finished):
     assert [row["what"].endswith(emptied.name) for row in read_table(finished, "problems")] == [
         True
     ]
-    kept = {path.read_text() for path in results.glob("figures/*.svg")}
+    kept = {path.read_text() for path in results.glob("**/figures/*.svg")}
     assert {"mine", "edited"} <= kept
 
 
@@ -105,3 +107,14 @@ def test_too_little_memory_or_an_unwritable_cache_is_said_in_words(finished):
     # Root may write to any folder, but not below a file.
     env = os.environ | {"TERNARY_GEMV_CACHE": str(finished / "Snakefile/cache")}
     assert "TERNARY_GEMV_CACHE" in fail(finished, "build", "--forcerun", "toolchain", env=env)
+
+
+def test_a_failure_that_only_verify_saw_keeps_the_binary_out_of_the_library(finished):
+    shutil.copytree(ROOT / "kernels/template", finished / "mine")
+    replace_in(finished / "mine/my_kernel.c", "y[row] = ", "y[row] = (cols == 1234) + ")
+    layout = {"name": "my_layout", "file": "mine/my_layout.py"}
+    entry = {"name": "my_kernel", "source": "mine/my_kernel.c", "layout": layout}
+    configure(finished, kernels=["my_kernel"], extra_kernels=[entry])
+    assert "8x1234" in fail(finished, "verify", "--config", "shapes=8x1234")
+    assert "in an earlier run" in fail(finished, "library")
+    assert not (finished / "results/qemu/library").exists()

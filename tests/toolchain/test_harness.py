@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -229,3 +230,14 @@ def test_slow_reading_is_done_in_pieces_and_is_no_hang(tmp_path):
     padded = np.pad(packed.payload, (0, (20 << 20) - 1))
     write_packed(tmp_path / "1x1", replace(packed, tile_bytes=padded.size, payload=padded))
     assert subprocess.run([binary, *arguments], cwd=tmp_path).returncode == 0
+
+
+def test_huge_pages_that_run_out_while_loading_are_a_lack_of_memory(tmp_path):
+    (tmp_path / "bus.c").write_text(
+        "#include <signal.h>\nint __wrap_madvise() { return raise(SIGBUS); }"
+    )
+    binary = c_program(
+        tmp_path, "bus.c", *HARNESS, *WITH_SCALAR, flags=["-O0", "-Wl,--wrap=madvise"]
+    )
+    done = subprocess.run([binary, *time_arguments(tmp_path)], cwd=tmp_path, capture_output=True)
+    assert done.returncode == os.EX_OSERR

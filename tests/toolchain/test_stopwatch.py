@@ -123,7 +123,10 @@ def test_pages_that_are_not_huge_are_not_called_so(timed):
 
 @pytest.mark.parametrize(
     ("facts", "share"),
-    [(f"KernelPageSize: 64 kB\nAnonHugePages: {1 << 44} kB", 0.25), ("KernelPageSize: 2048 kB", 1)],
+    [
+        ("KernelPageSize: 64 kB\nRss: 8192 kB\nAnonHugePages: 2048 kB", 0.25),
+        ("KernelPageSize: 2048 kB", 1),
+    ],
 )
 def test_the_share_of_huge_pages_is_the_systems(stopwatch, tmp_path, facts, share):
     (tmp_path / "smaps").write_text(f"0-{1 << 56:x} rw-p 0 00:00 0\n{facts}\n")

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import ternary_gemv
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.weights.layouts import built_in_layouts
@@ -83,3 +84,18 @@ def test_seeded_inputs_resemble_the_model():
     assert not np.array_equal(matrix, ternary_matrix(Shape(1000, 1100), 1))
     assert np.sum(np.abs(activations(2560, 0)) >= 20) == 10
     assert np.abs(activations(2560, 0, outliers=False)).max() < 6
+
+
+def test_the_python_interface_keeps_links_and_speaks_in_user_errors(tmp_path):
+    packed = ternary_gemv.pack([[1, 0, -1]], "scalar")
+    (tmp_path / "link").symlink_to("file")
+    ternary_gemv.write_packed(tmp_path / "link", packed)
+    assert (tmp_path / "link").is_symlink()
+    for call, *arguments in (
+        (ternary_gemv.read_packed, tmp_path / "absent"),
+        (ternary_gemv.write_packed, tmp_path / "file/below", packed),
+        (ternary_gemv.pack, [[1, 0], [1]], "scalar"),
+        (ternary_gemv.apply, packed, [1, [2], 3], "scalar"),
+    ):
+        with pytest.raises(ternary_gemv.UserError):
+            call(*arguments)

@@ -1,8 +1,11 @@
+WEIGHTS = "results/{target}/weights"
+
+
 rule weights:
     input:
         records=RECORDS_STAMP,
     output:
-        folder=directory("results/{target}/weights"),
+        folder=directory(WEIGHTS),
     log:
         "results/{target}/logs/weights.log",
     params:
@@ -10,6 +13,7 @@ rule weights:
         shapes=value(experiment.stored_shapes),
         chains=value(experiment.timed_chains),
         seed=experiment.config.seed,
+        attempt=attempt(f"{WEIGHTS}/{RECEIPT}"),
     message:
         "Making seeded matrices and their right products"
     script:

@@ -16,6 +16,7 @@ rule require:
     params:
         call=call("require.py", "require"),
         jobs=value(wiring.jobs),
+        attempt=lambda wildcards: wildcards.stage == "verified" and THIS_RUN,
     message:
         "Checking that every kernel has {wildcards.stage}"
     script:

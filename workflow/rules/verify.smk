@@ -19,6 +19,7 @@ rule verify_kernel:
         builder=value(wiring.builder),
         shapes=value(experiment.stored_shapes),
         seed=experiment.config.seed,
+        raw=str(wiring.jobs.raw),
     message:
         "Verifying {wildcards.kernel} ({wildcards.compiler})"
     script:

@@ -76,6 +76,12 @@ def test_a_bad_node_is_named_in_the_answer(pair, changes, flag, said):
     assert all(flag in rate.flags for rate in study.rankings[study.leading()])
 
 
+def test_a_hot_matrix_far_beyond_the_caches_shows_slow_memory_too(pair):
+    pair.threads = (48,)
+    ladder = [r for r in measured(pair.write().time(node=SLOW)) if r.cell.workload.kind == "ladder"]
+    assert {rate.bytes > 120e6 for rate in ladder if "slow memory" in rate.flags} == {True}
+
+
 def test_healthy_samples_replace_a_bad_nodes(pair):
     pair.threads = (48,)
     pair.write().time("bad", node=SLOW).time("good", node=1.08)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ternary_gemv.api.context import Context
-from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.errors import UserError, in_words
 from ternary_gemv.base.validation import choose
 from ternary_gemv.build.harness import MAX_THREADS, VECTOR_BITS, Floats
 from ternary_gemv.config.schema import COMPILERS
@@ -20,18 +21,25 @@ from ternary_gemv.weights.packed import Packed, checked_scale
 Weights = ArrayLike | Tensor | Packed
 
 
+def _array(what: str, given: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(given)
+    except ValueError as error:
+        raise UserError(f"{what} must be an array of numbers: {error}") from error
+
+
 def _packed(weights: Weights, layout: Layout, scale: float | None) -> Packed:
     if isinstance(weights, Packed):
         found = weights.checked_for(layout)
     elif isinstance(weights, Tensor):
         found = packed.pack(layout, weights.weights, weights.scale)
     else:
-        found = packed.pack(layout, np.asarray(weights))
+        found = packed.pack(layout, _array("weights", weights))
     return found if scale is None else replace(found, scale=checked_scale(scale))
 
 
 def _activations(x: ArrayLike, cols: int) -> Floats:
-    given = np.asarray(x)
+    given = _array("x", x)
     if given.dtype.kind not in "biuf" or given.size != cols or np.squeeze(given).ndim > 1:
         raise UserError(
             f"x must be a vector of {cols} real numbers, one for each column, "
@@ -45,6 +53,7 @@ def _activations(x: ArrayLike, cols: int) -> Floats:
     return vector
 
 
+@in_words()
 def pack(
     weights: Weights,
     kernel: str,
@@ -56,6 +65,7 @@ def pack(
     return _packed(weights, Context(configfile).kernel(kernel).load_layout(), scale)
 
 
+@in_words()
 def apply(
     weights: Weights,
     x: ArrayLike,

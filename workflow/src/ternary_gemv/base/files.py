@@ -28,13 +28,14 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_where_told(path: Path, content: bytes) -> None:
-    """To a path that a user chose. A link, a pipe or a device stays what it is."""
+@contextmanager
+def chosen_path(path: Path) -> Iterator[Path]:
+    """`atomic_path` for a path that a user chose. A link, a pipe or a device stays what it is."""
     if path.exists() and not path.is_file():
-        path.write_bytes(content)
+        yield path
         return
     with atomic_path(path.resolve()) as scratch:
-        scratch.write_bytes(content)
+        yield scratch
         if path.exists():
             shutil.copymode(path, scratch)
 

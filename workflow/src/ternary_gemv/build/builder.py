@@ -3,6 +3,7 @@
 import platform
 import re
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,9 +13,10 @@ from pathlib import Path
 from ternary_gemv.base.errors import KernelError
 from ternary_gemv.base.files import atomic_path, write_text
 from ternary_gemv.base.processes import Command, output_of, run
+from ternary_gemv.base.project import cache_dir
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness
-from ternary_gemv.build.toolchain import Toolchain
+from ternary_gemv.build.toolchain import TOOLS, Toolchain
 
 COMMON_FLAGS = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror"]
 A64FX_FLAGS = {
@@ -58,6 +60,13 @@ class Builder:
     def flags(self, compiler: str) -> list[str]:
         host = ["-mcpu=native" if platform.machine() == "aarch64" else "-march=native"]
         return ["-O3", *(host if self.for_host else A64FX_FLAGS[compiler]), *COMMON_FLAGS]
+
+    def folders(self, kernels: Iterable[Kernel]) -> list[Path]:
+        """All that a message about these kernels could name."""
+        tools = self.toolchain
+        own = [Path.cwd(), Path.home(), Path(sys.prefix), Path(tempfile.gettempdir())]
+        system = [tool.parent for tool in map(tools.on_path, TOOLS) if tool]
+        return [*own, tools.root, cache_dir(), *system, *(f for k in kernels for f in k.folders)]
 
     def harness(self, folder: Path) -> Harness:
         """Runs the build in `folder` on this host."""

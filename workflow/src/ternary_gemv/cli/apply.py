@@ -8,7 +8,7 @@ import numpy as np
 from ternary_gemv.api import products
 from ternary_gemv.api.products import Weights
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.files import write_where_told
+from ternary_gemv.base.files import chosen_path
 from ternary_gemv.cli.options import BlockOrder, CompilerName, ConfigFile, KernelName
 from ternary_gemv.records.schema import A64FX_BITS
 from ternary_gemv.weights.checkpoints import open_checkpoint
@@ -89,5 +89,6 @@ def apply(
         configfile=configfile,
     )
     np.save(saved := io.BytesIO(), y)
-    write_where_told(output, saved.getvalue())
+    with chosen_path(output) as scratch:
+        scratch.write_bytes(saved.getvalue())
     _say(f"Wrote y, of {len(y)} rows, to {output}", output)

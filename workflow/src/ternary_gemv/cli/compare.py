@@ -13,7 +13,7 @@ from ternary_gemv.analysis.comparison import Comparison, build_name, compare_stu
 from ternary_gemv.analysis.export import write_csv
 from ternary_gemv.analysis.ratios import NODE_SPREAD
 from ternary_gemv.analysis.study import RANKED_BASES, find_raw, read_study
-from ternary_gemv.base.publish import files_in, publish
+from ternary_gemv.base.publish import files_in, moved_note, publish
 
 
 def compare(results_a: Path, results_b: Path, /, *, output: Path = Path("comparison")) -> None:
@@ -41,7 +41,8 @@ def compare(results_a: Path, results_b: Path, /, *, output: Path = Path("compari
         is_ours = table.is_file() and table.read_bytes().startswith(
             b"kernel,compiler_a,compiler_b,"
         )
-        publish(files, output, "comparison", files if is_ours else [])
+        if moved := publish(files, output, "comparison", files if is_ours else []):
+            print(moved_note(moved))
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(f"{comparison.leading.basis}: {wording.setting_name(comparison.leading)}")

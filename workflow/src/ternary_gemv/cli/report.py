@@ -1,10 +1,12 @@
 """`ternary-gemv report`."""
 
+import sys
 import tempfile
 from pathlib import Path
 
 from ternary_gemv.analysis.study import find_raw, read_study
 from ternary_gemv.base.errors import UserError
+from ternary_gemv.base.publish import moved_note
 
 
 def report(results: Path, /, *, output: Path | None = None) -> None:
@@ -30,5 +32,6 @@ def report(results: Path, /, *, output: Path | None = None) -> None:
 
     with tempfile.TemporaryDirectory() as rendered:
         render(study, Path(rendered))
-        publish_report(Path(rendered), output)
+        if moved := publish_report(Path(rendered), output):
+            print(moved_note(moved), file=sys.stderr)
     print(output / PAGE)

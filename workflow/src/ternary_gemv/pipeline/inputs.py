@@ -20,11 +20,15 @@ from ternary_gemv.weights.seeded import SWEEP_SCALE
 END_ROWS = 64
 
 
-def make_weights(folder: Path, shapes: list[Shape], chains: list[Workload], seed: int) -> None:
+def make_weights(
+    folder: Path, shapes: list[Shape], chains: list[Workload], seed: int, attempt: str
+) -> None:
+    """The receipt covers the outputs, as a damaged one would be blamed on the kernels."""
     for shape in shapes:
         Matrices(folder).make(shape, seed)
     for workload in chains:
         Matrices(folder).make_chain(workload, seed)
+    write_receipt(folder / RECEIPT, folder.iterdir(), attempt)
 
 
 def pack_weights(
@@ -37,9 +41,8 @@ def pack_weights(
             packed = pack(layout, Matrices(weights).matrix(shape), SWEEP_SCALE)
             write_packed(packed_file(folder, shape), packed)
             log.info("%s: %.3f bits a weight", shape, 8 * packed.payload.size / shape.weights)
-        write_receipt(
-            folder / RECEIPT, [] if isinstance(packer, str) else [nearby(packer.file)], attempt
-        )
+        own = [] if isinstance(packer, str) else [nearby(packer.file)]
+        write_receipt(folder / RECEIPT, [*own, *folder.iterdir()], attempt)
     except KernelError as error:
         write_text(folder / PACKER_PROBLEM, str(error))
 

@@ -21,7 +21,8 @@ from ternary_gemv.build.builder import (
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.pipeline.call import log
-from ternary_gemv.records.raw import read_record, write_record
+from ternary_gemv.records.provenance import redacted
+from ternary_gemv.records.raw import read_record, store_kernel, write_record
 from ternary_gemv.records.schema import Build, KernelRecord, Machine, Modelled, Setting, Verdict
 from ternary_gemv.verify.judge import Trial, verify
 from ternary_gemv.verify.matrices import Matrices, checkpoint_trials
@@ -131,6 +132,7 @@ def verify_kernel(
     builder: Builder,
     shapes: list[Shape],
     seed: int,
+    raw: Path,
 ) -> None:
     found = read_record(built, KernelRecord)
     verdict = Verdict(problem=found.problem)
@@ -142,7 +144,10 @@ def verify_kernel(
         if verdict.problem:
             _failed(entry, found.compiler, build, verdict.problem)
     stamped = found.build.model_copy(update={"contract_digest": entry.contract_digest})
-    write_record(record, found.model_copy(update={"verdict": verdict, "build": stamped}))
+    found = found.model_copy(update={"verdict": verdict, "build": stamped})
+    if any(check.lasting for check in verdict.checks):  # Now, since the run may go no further.
+        store_kernel(raw, redacted(found, builder.folders([entry])))
+    write_record(record, found)
 
 
 def model_kernel(

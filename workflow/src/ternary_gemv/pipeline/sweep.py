@@ -4,14 +4,14 @@ import time
 from pathlib import Path
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.files import value_digest, write_text
+from ternary_gemv.base.files import write_text
 from ternary_gemv.base.receipts import write_receipt
 from ternary_gemv.build.builder import timed_binary
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cycles import mca
 from ternary_gemv.pipeline.call import log
 from ternary_gemv.records import provenance
-from ternary_gemv.records.raw import read_record, write_record
+from ternary_gemv.records.raw import read_record, store_kernel, write_record
 from ternary_gemv.records.schema import KernelRecord, Manifest, Setting, Skipped
 from ternary_gemv.sweep import smoke
 from ternary_gemv.sweep.cells import Entrant, tasks_of
@@ -108,9 +108,7 @@ def collect(
         record = read_record(path, KernelRecord)
         record = record.model_copy(update={"description": entries[record.kernel].description})
         record = setup.redacted(record, entries.values())
-        named[f"{value_digest(record.model_dump_json())}.json"] = record
-    for name, record in named.items():
-        write_record(jobs.raw / "kernels" / name, record)
+        named[store_kernel(jobs.raw, record)] = record
     manifest = Manifest(
         target=target,
         version=provenance.release(),

@@ -132,7 +132,9 @@ class Wiring:
             errors_file(self.name).unlink(missing_ok=True)
             submits = not {"collect", "judge_smoke"}.isdisjoint(rules_to_run)
             # Stored samples may leave nothing to submit; `budget` then decides.
-            if (submits or "print_plan" in rules_to_run) and not self.jobs.raw.exists():
+            if (submits or "print_plan" in rules_to_run) and not self.jobs[
+                "*"
+            ].samples.parent.exists():
                 self.scheduler.check(submits)
             for name in self.tools if "toolchain" in rules_to_run else ():
                 if not self.builder.toolchain.is_pinned(name):

@@ -15,7 +15,8 @@ MOST_CLOCK = 1.135
 LEAST_BANDWIDTH = 0.7
 MOST_REMOTE_SHARE = 0.05
 
-# Only a long stream on most of a group's cores says what the group can read.
+# Only a long stream from memory, on most of a group's cores, says what the group can read.
+BEYOND_CACHES = 4
 LEAST_READERS = 8
 LEAST_BYTES_A_THREAD = 16384
 
@@ -74,7 +75,10 @@ def troubles(process: Process, machine: Machine | None) -> dict[Trouble, str]:
         return {}
     rates, groups = {}, len(set(sample.groups))
     is_stream = sample.bytes >= LEAST_BYTES_A_THREAD * cell.threads * cell.workload.layers
-    if cell.cache == "cold" and is_stream and cell.threads >= LEAST_READERS * groups:
+    is_cold = (
+        cell.cache == "cold" or sample.bytes > BEYOND_CACHES * groups * machine.l2_bytes_per_group
+    )
+    if is_cold and is_stream and cell.threads >= LEAST_READERS * groups:
         rates = group_rates(sample)
         if all(sample.group_bytes_per_s):
             rates["the average CMG"] = sample.bytes / median(sample.load_seconds) / groups

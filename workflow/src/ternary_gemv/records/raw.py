@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.files import write_text
+from ternary_gemv.base.files import value_digest, write_text
 from ternary_gemv.records.schema import (
     FORMAT_VERSION,
     Basis,
@@ -61,6 +61,13 @@ class Process:
     @property
     def basis(self) -> Basis:
         return "emulated" if self.sample.emulated else self.timed.basis
+
+
+def store_kernel(raw: Path, record: KernelRecord) -> str:
+    """Gives its name in raw/kernels/."""
+    name = f"{value_digest(record.model_dump_json())}.json"
+    write_record(raw / "kernels" / name, record)
+    return name
 
 
 def samples_folder(raw: Path, job: str) -> Path:

@@ -22,7 +22,7 @@ def render(study: Study, folder: Path) -> None:
 
 
 def publish_report(rendered: Path, folder: Path, is_results: bool = False) -> list[Path]:
-    """A folder without a list of our files is known as ours by its page, or as a run's results."""
+    """A folder without a list of our files is taken for an earlier report's if it has the page."""
     files, page = files_in(rendered), folder / PAGE
     is_ours = is_results or (page.is_file() and PAGE_FOOTER in page.read_bytes())
     figures = (str(path) for name in CHARTS for path in figure_files(Path(FIGURES), name))

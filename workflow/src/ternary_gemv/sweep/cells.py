@@ -30,8 +30,9 @@ RING_IN_CACHES = 8
 EMULATED_COPIES = 3
 LINE_BYTES = 256
 
-# What the library needs beyond the weights: an arena's last chunk, and its note of each share.
-ARENA_GROWTH = 9 / 8
+# What the library needs beyond the weights: up to two part-used huge pages for each chunk of an
+# arena, and its note of each share.
+SLACK_BYTES_A_THREAD = 56 << 20
 BYTES_A_SHARE = 128
 
 # Only the chip can settle these. The library's default is among them.
@@ -117,7 +118,8 @@ def _task(
     copies = copies_for(cell, pass_bytes, capacity)
     copies = min(copies, EMULATED_COPIES) if basis == "emulated" else copies
     bookkeeping = copies * work.layers * len(work.products) * threads * BYTES_A_SHARE
-    if ARENA_GROWTH * copies * pass_bytes + bookkeeping + file_bytes > capacity.memory_bytes:
+    slack = threads * SLACK_BYTES_A_THREAD + bookkeeping
+    if copies * pass_bytes + slack + file_bytes > capacity.memory_bytes:
         return f"its {copies * pass_bytes / 2**30:.1f} GiB do not fit in its threads' memory"
 
     tuned = cell.model_copy(update={"tuning": tuning})

@@ -47,8 +47,9 @@ def expected_seconds(orders: Sequence[Order]) -> float:
 
 def _link(source: Path, link: Path) -> str:
     """A hard link keeps a queued job's input as it was, whatever is rebuilt meanwhile."""
-    if not link.exists():
-        link.hardlink_to(source)
+    if not (link.exists() and link.samefile(source)):
+        with atomic_path(link) as scratch:
+            scratch.hardlink_to(source)
     return f"inputs/{link.name}"
 
 
@@ -56,30 +57,27 @@ def _layer_file(matrices: Matrices, inputs: Path, task: Task) -> str:
     """Describes the workload to the harness, with each product's x and right answer."""
     kernel, workload = task.entrant.kernel, task.timed.cell.workload
     name, products = f"{kernel.name}.{value_digest(workload.model_dump())}", products_of(workload)
-    if not (inputs / name).exists():
-        checked: dict[str, Product | Workload] = {
-            f"{name}.{p}": each for p, each in enumerate(products)
-        }
-        for stem, what in (checked | ({name: workload} if workload.is_chain else {})).items():
-            _link(
-                matrices.x_file(what.matrices[0] if isinstance(what, Product) else what),
-                inputs / f"{stem}.x",
-            )
-            with atomic_path(inputs / f"{stem}.expected") as scratch:
-                np.column_stack(matrices.expectation(kernel, what)).tofile(scratch)
-
-        def linked(shape: Shape) -> str:
-            weights = packed_file(task.entrant.packed, shape)
-            return _link(weights, inputs / f"{kernel.layout_name}.{weights.name}")
-
-        text = layer_text(
-            f"inputs/{name}", products, workload.head_size, named_by(products, linked)
+    checked: dict[str, Product | Workload] = {
+        f"{name}.{p}": each for p, each in enumerate(products)
+    }
+    for stem, what in (checked | ({name: workload} if workload.is_chain else {})).items():
+        _link(
+            matrices.x_file(what.matrices[0] if isinstance(what, Product) else what),
+            inputs / f"{stem}.x",
         )
-        write_text(inputs / name, text)
+        with atomic_path(inputs / f"{stem}.expected") as scratch:
+            np.column_stack(matrices.expectation(kernel, what)).tofile(scratch)
+
+    def linked(shape: Shape) -> str:
+        weights = packed_file(task.entrant.packed, shape)
+        return _link(weights, inputs / f"{kernel.layout_name}.{weights.name}")
+
+    text = layer_text(f"inputs/{name}", products, workload.head_size, named_by(products, linked))
+    write_text(inputs / name, text)
     return f"inputs/{name}"
 
 
-def _command(matrices: Matrices, inputs: Path, task: Task) -> list[object]:
+def _command(layer_file: str, inputs: Path, task: Task) -> list[object]:
     """The binary, and the arguments of its `time` command after the output."""
     cell = task.timed.cell
     return [
@@ -87,14 +85,22 @@ def _command(matrices: Matrices, inputs: Path, task: Task) -> list[object]:
         time_limit(task.expected_seconds, PROCESS_LIMIT),
         sample_microseconds(task.timed.basis),
         *team_arguments(cell.threads, cell.tuning),
-        *(_layer_file(matrices, inputs, task), cell.workload.layers, task.timed.copies),
+        *(layer_file, cell.workload.layers, task.timed.copies),
     ]
 
 
 def write_job(setup: Setup, matrices: Matrices, folder: JobFolder, orders: Sequence[Order]) -> Job:
-    # The name fixes the inputs, so those there stay: a job submitted by hand may be using them.
+    # The name fixes the inputs, so a job submitted by hand loses nothing when they are replaced.
     (folder / "inputs").mkdir(parents=True, exist_ok=True)
-    commands = {o.task.timed.key: _command(matrices, folder / "inputs", o.task) for o in orders}
+    inputs, tasks = folder / "inputs", [order.task for order in orders]
+    distinct = {(task.entrant.kernel.name, task.setting.workload): task for task in tasks}
+    layers = {key: _layer_file(matrices, inputs, task) for key, task in distinct.items()}
+    commands = {
+        task.timed.key: _command(
+            layers[task.entrant.kernel.name, task.setting.workload], inputs, task
+        )
+        for task in tasks
+    }
 
     # Each round runs every cell once, in a new order, so that drift falls on all kernels alike.
     shuffler = random.Random(setup.seed)

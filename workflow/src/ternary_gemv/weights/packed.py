@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ternary_gemv.base.errors import UserError
-from ternary_gemv.base.files import atomic_path
+from ternary_gemv.base.errors import UserError, in_words
+from ternary_gemv.base.files import chosen_path
 from ternary_gemv.base.shapes import Shape, checked_shape
 from ternary_gemv.weights.layouts.base import Bytes, Layout
 
@@ -81,13 +81,15 @@ def header_of(layout: Layout, shape: Shape) -> bytes:
     )
 
 
+@in_words()
 def write_packed(path: Path | str, packed: Packed) -> None:
     crc = zlib.crc32(packed.payload.data, zlib.crc32(_header(packed, 0)))
-    with atomic_path(Path(path)) as scratch, scratch.open("wb") as stream:
+    with chosen_path(Path(path)) as scratch, scratch.open("wb") as stream:
         stream.write(_header(packed, crc))
         stream.write(packed.payload.data)
 
 
+@in_words()
 def read_packed(path: Path | str) -> Packed:
     path = Path(path)
     with path.open("rb") as stream:
