@@ -22,14 +22,16 @@ def figures(name: str, compiler: str) -> dict[str, object]:
     context = Context()
     decoder = context.workspace.models()[MODEL]
     own = list(map(single, decoder.products.values()))
-    awkward = [single(parse_shape(shape)) for shape in AWKWARD.split()]
+    kernel = context.kernel(name)
+    awkward = list(filter(kernel.takes, (single(parse_shape(shape)) for shape in AWKWARD.split())))
     works = [*own, *awkward, single(parse_shape(LARGE)), token_pass(decoder)]
     works.append(token_pass(context.workspace.models()[LARGER_MODEL]))
     cells = [Setting("modelled", work, 48, "cold").cell(name, compiler) for work in works]
-    with context.built(context.kernel(name), compiler) as harness:
-        *single_core, large, whole, larger = model_cells(
-            context.workspace.machine(), context.kernel(name), harness, context.tools, cells
-        ).cells
+    with context.built(kernel, compiler) as harness:
+        modelled, _ = model_cells(
+            context.workspace.machine(), kernel, harness, context.tools, cells
+        )
+    *single_core, large, whole, larger = modelled.cells
     per_cycle = [entry.weights_per_cycle for entry in single_core]
     return {
         "kernel": f"`{name}`",

@@ -9,6 +9,7 @@ threads: [1, 12, 48]
 cache: [cold, hot]
 seed: 0
 extra_kernels: []
+peers: true
 fugaku:
   group: null # your project group: the one setting that Fugaku needs
   resource_group: small

@@ -60,3 +60,39 @@
   source: dense_int8.c
   layout: dense_int8
   activations: int8
+
+- &ggml
+  name: ggml_tq1_0
+  description: llama.cpp's TQ1_0, five weights a byte
+  source: peers/ggml.c
+  symbol: ggml
+  peer: true
+  flags: [-DTYPE=GGML_TYPE_TQ1_0, -DLAYOUT=ggml_tq1_0]
+  layout: ggml_tq1_0
+  activations: int8_blocks
+  block_cols: 256
+  cols_multiple: 256
+  needs_sve: false
+
+- <<: *ggml
+  name: ggml_tq2_0
+  description: llama.cpp's TQ2_0, four weights a byte
+  flags: [-DTYPE=GGML_TYPE_TQ2_0, -DLAYOUT=ggml_tq2_0]
+  layout: ggml_tq2_0
+
+- <<: *ggml
+  name: ggml_q2_0
+  description: llama.cpp's Q2_0, four weights a byte in short blocks
+  flags: [-DTYPE=GGML_TYPE_Q2_0, -DLAYOUT=ggml_q2_0]
+  layout: ggml_q2_0
+  block_cols: 32
+  cols_multiple: 64
+
+- <<: *ggml
+  name: ggml_q8_0
+  description: llama.cpp's Q8_0, a byte a weight
+  flags: [-DTYPE=GGML_TYPE_Q8_0, -DLAYOUT=ggml_q8_0]
+  layout: ggml_q8_0
+  block_cols: 32
+  cols_multiple: 32
+  vector_bits: [128, 256, 512]

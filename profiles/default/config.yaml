@@ -5,3 +5,4 @@ rerun-incomplete: true
 keep-going: true
 scheduler: greedy
 cores: all
+quiet: [reason] # It would print every rule's parameters, several pages of them.

@@ -120,8 +120,10 @@ def test_the_kernel_guide_word_for_word(tmp_path):
             (folder / "mine.yaml").write_text(text)
         else:
             subprocess.run(["sh", "-ec", text], cwd=folder, check=True)
-    assert "my_kernel" in {row["kernel"] for row in modelled_rows(folder)}
-    assert "One byte a weight" in (folder / "results/qemu/report.html").read_text()
+    assert {"my_kernel_SUMS_1", "my_kernel_SUMS_8"} < {r["kernel"] for r in modelled_rows(folder)}
+    page = (folder / "results/qemu/report.html").read_text()
+    assert "One byte a weight" in page
+    assert "Which variant of my_kernel is fastest?" in page
 
 
 def test_a_checkpoint_gives_shapes_layers_and_real_weights(tmp_path):

@@ -78,7 +78,8 @@ def snakemake(folder, *arguments, env=None, timeout=900):
 def make_experiment(folder, **settings):
     """A copy of the project in `folder`, set up for one small shape unless told otherwise."""
     init(folder)
-    configure(folder, **{"models": [], "shapes": ["70x96"], "threads": [1, 2]} | settings)
+    small = {"models": [], "shapes": ["70x96"], "threads": [1, 2], "peers": False}
+    configure(folder, **small | settings)
     return folder
 
 

@@ -17,6 +17,7 @@ class Traits(NamedTuple):
     weights_per_cycle: float
     unpack_share: float = 0.3
     activations: str = "f32"
+    variant_of: str | None = None
 
 
 KERNELS = {
@@ -30,6 +31,12 @@ KERNELS = {
     "sve_dot_f32": Traits(2, 31, 0.15),
     "dense_fp16": Traits(16, 11, 0.25),
     "dense_int8": Traits(8, 62, 0, "int8"),
+}
+PEERS = {
+    "ggml_tq1_0": Traits(1.69, 1.2, 0.4, "int8_blocks"),
+    "ggml_tq2_0": Traits(2.06, 1.3, 0.3, "int8_blocks"),
+    "ggml_q2_0": Traits(2.25, 0.9, 0.3, "int8_blocks"),
+    "ggml_q8_0": Traits(8.5, 3.4, 0, "int8_blocks"),
 }
 MACHINE = records.Machine(
     name="A64FX",
@@ -52,7 +59,7 @@ JITTER = (0.99, 1.01, 0.995, 1.005, 0.998, 1.002)
 
 
 def only(*names):
-    return {name: KERNELS[name] for name in names}
+    return {name: (KERNELS | PEERS)[name] for name in names}
 
 
 def matrix(shape, kind="shape"):
@@ -144,8 +151,9 @@ class MadeUp:
         handicap = 0.93 ** self.compilers.index(cell.compiler)
         return traits._replace(weights_per_cycle=traits.weights_per_cycle * handicap)
 
-    def build(self, compiler):
+    def build(self, kernel, compiler):
         return records.Build(
+            peer="ggml 9.9" if kernel in PEERS else None,
             compiler_version=f"{compiler} 15.2.0",
             flags=list(self.flags),
             binary_digest=self.binary,
@@ -158,7 +166,7 @@ class MadeUp:
                 key=value_digest(cell.model_dump(), self.binary),
                 cell=cell,
                 copies=4,
-                build=self.build(compiler),
+                build=self.build(kernel, compiler),
                 basis=self.basis,
             )
             for kernel, compiler in product(self.kernels, self.compilers)
@@ -200,7 +208,8 @@ class MadeUp:
             description=f"The made-up {kernel}",
             layout="made_up",
             activations=traits.activations,
-            build=self.build(compiler),
+            variant_of=traits.variant_of,
+            build=self.build(kernel, compiler),
             verdict=records.Verdict(checks=checks, accuracy=accuracy, problem=problem),
             modelled=modelled if self.modelled else records.Modelled(),
         )

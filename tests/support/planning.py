@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from support import ROOT, TOOLS
-from support.made_up import KERNELS, modelled_cell
+from support.made_up import KERNELS, PEERS, modelled_cell
 from ternary_gemv.build.builder import Builder
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment.experiment import Experiment
@@ -41,7 +41,9 @@ class Plan:
             layout=kernel.layout_name,
             activations=kernel.activations,
             build=Build(compiler_version="", flags=[], binary_digest=kernel.name),
-            modelled=Modelled(cells=[modelled_cell(cell, KERNELS[kernel.name]) for cell in cells]),
+            modelled=Modelled(
+                cells=[modelled_cell(cell, (KERNELS | PEERS)[kernel.name]) for cell in cells]
+            ),
         )
         return Entrant(kernel, record, self.binary, folder)
 

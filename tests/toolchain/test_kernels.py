@@ -10,14 +10,17 @@ from hypothesis import strategies as st
 from support import ROOT, TOOLS
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import read_catalog
-from ternary_gemv.build.harness import VECTOR_BITS, Request
+from ternary_gemv.build.harness import Request
+from ternary_gemv.cycles.core import CoreModel
+from ternary_gemv.cycles.explain import SPILL, hot_loop
+from ternary_gemv.records.schema import VECTOR_BITS
 from ternary_gemv.verify import oracle
 from ternary_gemv.verify.cases import Case, standard_cases
 from ternary_gemv.verify.judge import run_trials, trial_of, verify
 from ternary_gemv.weights.packed import pack, write_packed
 from ternary_gemv.weights.seeded import activations, ternary_matrix
 
-CATALOG = read_catalog(ROOT)
+CATALOG = {name: kernel for name, kernel in read_catalog(ROOT).items() if not kernel.peer}
 every_kernel = pytest.mark.parametrize("name", CATALOG)
 both_compilers = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 
@@ -69,6 +72,15 @@ def test_bit_identical_on_1_to_48_threads(built, name):
     results = [reply.results for reply in replies]
     assert np.isfinite(results).all()
     assert len({result.tobytes() for result in results}) == 1
+
+
+@both_compilers
+@pytest.mark.parametrize("name", ["sve_dot_base3", "sve_dot_2bit", "sve_dot_f32", "dense_int8"])
+def test_a_full_tiles_loop_neither_copies_nor_spills(built, name, compiler):
+    shape = Shape(960, 2560)
+    loop, _ = hot_loop(CoreModel(*built(name, compiler), TOOLS, [shape]).stream(shape))
+    assert sum("dot " in line for line in loop) >= 15
+    assert [line for line in loop if line.startswith("movprfx") or SPILL.match(line)] == []
 
 
 @both_compilers

@@ -124,7 +124,7 @@ def test_a_threads_piece_is_what_packing_its_rows_gives(tmp_path_factory, layout
     assert sorted(covered) == list(range(shape.rows))
 
 
-@pytest.mark.parametrize("name", read_catalog(ROOT))
+@pytest.mark.parametrize("name", [k.name for k in read_catalog(ROOT).values() if not k.peer])
 def test_numpy_checks_the_chain_of_every_kernel(built, name):
     kernel, harness = built(name)
     products = [list(matrices.values()) for matrices in layer(260, 130, 300)]

@@ -135,7 +135,7 @@ def test_the_node_counts_padding_imbalance_and_what_the_library_runs(built, monk
     chain = plain.model_copy(
         update={"workload": token_pass(Workspace(ROOT, ROOT).models()["trilm-2.4b"])}
     )
-    modelled, _ = model_cells(MACHINE, kernel, harness, TOOLS, [plain, chain]).cells
+    modelled, _ = model_cells(MACHINE, kernel, harness, TOOLS, [plain, chain])[0].cells
     assert 1 <= modelled.bytes / layout.pack(ternary_matrix(shape, 0)).size < 1.01
     balanced = modelled.bytes / modelled.limit_bytes_per_s
     assert balanced <= modelled.load_seconds < 1.05 * balanced

@@ -1,3 +1,4 @@
+import gguf
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,15 +16,24 @@ every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 shapes = st.builds(Shape, st.integers(1, 200), st.integers(1, 300))
 
 
-@every_layout
+@pytest.mark.parametrize("name", [name for name in LAYOUTS if not name.startswith("ggml_")])
 @settings(max_examples=30)
 @given(shape=shapes, seed=st.integers(0, 99))
-def test_a_file_gives_back_its_matrix(tmp_path, layout, shape, seed):
-    matrix = ternary_matrix(shape, seed)
+def test_a_file_gives_back_its_matrix(tmp_path, name, shape, seed):
+    layout, matrix = LAYOUTS[name], ternary_matrix(shape, seed)
     write_packed(tmp_path / "w.tgv", pack(layout, matrix, 0.3))
     packed = read_packed(tmp_path / "w.tgv").checked_for(layout)
     assert packed.scale == np.float32(0.3)
     assert np.array_equal(layout.unpack(packed.payload, packed.shape), matrix)
+
+
+@pytest.mark.parametrize("kind", ["TQ1_0", "TQ2_0", "Q8_0"])
+@settings(max_examples=10)
+@given(rows=st.integers(1, 9), blocks=st.integers(1, 4), seed=st.integers(0, 99))
+def test_the_gguf_package_reads_the_peers_bytes(kind, rows, blocks, seed):
+    matrix = ternary_matrix(Shape(rows, 256 * blocks), seed)
+    payload = LAYOUTS[f"ggml_{kind.lower()}"].pack(matrix).reshape(rows, -1)
+    assert np.array_equal(gguf.dequantize(payload, gguf.GGMLQuantizationType[kind]), matrix)
 
 
 @every_layout

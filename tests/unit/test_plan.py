@@ -29,10 +29,10 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
     (job,) = schedule.jobs
     kinds = Counter(timed.cell.workload.kind for timed in schedule.timed)
     assert kinds == {
-        "shape": 10 * 4 * 3 * 2,
-        "token_pass": 10 * 3 + 8,
+        "shape": 14 * 4 * 3 * 2,
+        "token_pass": 14 * 3 + 8,
         "head": 2 * 3,
-        "ladder": 10 * 8 * 2,
+        "ladder": 14 * 8 * 2,
     }
     assert ({timed.basis for timed in schedule.timed}, schedule.skipped) == ({"measured"}, [])
     tuned = {
@@ -43,6 +43,15 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
     assert 2 * job.expected_seconds < job.limit_seconds < 3600
     assert plan.scheduler.refusal(schedule.pending(plan.jobs)) is None
     assert " 4000 48 measured" in (plan.jobs[job.name] / SCRIPT).read_text()
+
+
+def test_a_shape_that_a_kernel_cannot_take_is_skipped_with_the_reason(tmp_path):
+    plan = Plan(tmp_path, kernels=["ggml_tq2_0", "ggml_q2_0"], models=[], shapes=["3200x8640"])
+    (skipped,) = plan.experiment.skipped
+    assert skipped.what == "ggml_tq2_0 on 3200x8640"
+    assert skipped.reason == "it takes multiples of 256 columns, not 8640"
+    timed = (each.cell for each in plan.schedule().timed)
+    assert {cell.kernel for cell in timed if cell.workload.kind == "shape"} == {"ggml_q2_0"}
 
 
 def test_each_round_runs_every_cell_once_in_a_new_seeded_order(tmp_path):

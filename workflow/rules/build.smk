@@ -52,6 +52,7 @@ rule compile:
         entry=value(lambda wildcards: wiring.entries[wildcards.kernel]),
         builder=value(wiring.builder),
         libmpg=wiring.libmpg,
+        peer_pin=lambda wildcards: wiring.peer_pin(wildcards.kernel),
         attempt=attempt(f"{BUILD}/{RECEIPT}"),
     message:
         "Compiling {wildcards.kernel} with {wildcards.compiler}"

@@ -114,7 +114,7 @@ rule judge_smoke:
     params:
         call=call("sweep.py", "judge_smoke"),
         setup=value(wiring.setup),
-        builds=value(experiment.builds),
+        builds=value(experiment.smoke_builds),
         attempt=THIS_RUN,
     message:
         "Judging the smoke job"

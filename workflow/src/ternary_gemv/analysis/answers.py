@@ -8,7 +8,7 @@ import pandas as pd
 
 from ternary_gemv.analysis.rates import Flag, Rate
 from ternary_gemv.analysis.ratios import NODE_SPREAD, Ratio, paired_ratio
-from ternary_gemv.analysis.study import Study
+from ternary_gemv.analysis.study import TERNARY_BITS, Study
 from ternary_gemv.analysis.tables import instruction_mix, worded_ranking
 from ternary_gemv.analysis.wording import (
     FLAG_MEANINGS,
@@ -32,7 +32,6 @@ MASKED_PAIRS = {
 SMALL_MODELLED_LEAD = 1.10
 FULL_CONVERSION = 0.9
 """The share of a saving in bytes that must become speed for the answer to be yes."""
-TERNARY_BITS = 3
 NO_RATES = "No kernel has a measured or modelled rate."
 
 
@@ -94,17 +93,18 @@ def fastest(study: Study) -> Answer:
     if not (speedup := study.speedup(best)):
         details.append(f"Without a rate for {BASELINE} there is no speed-up.")
     cautions += cautions_for(study, [best], [*rivals[:1], *([speedup] if speedup else [])])
-    table = worded_ranking(study, setting).filter(["Kernel", "G weights/s", "Speed-up", "Of roof"])
+    columns = ["Kernel", "G weights/s", "Speed-up", "Over peer", "Of roof"]
+    table = worded_ranking(study, setting).filter(columns)
     return Answer(question, lead, setting.basis, details, table, cautions)
 
 
 def _standing(study: Study, rate: Rate) -> str:
     limit = "memory limit" if rate.cell.cache == "cold" else "limit for reused weights"
     facts = [f"{percent(rate.share_of_roof)} of the {limit}"]
-    speedup = study.speedup(rate)
-    if speedup and speedup.reference is not rate:
-        baseline = study.label(*speedup.reference.build)
-        facts.insert(0, f"{with_interval(speedup.estimate, TIMES)} the speed of {baseline}")
+    for speedup in (study.peer_speedup(rate), study.speedup(rate)):
+        if speedup and speedup.reference is not rate:
+            other = study.label(*speedup.reference.build)
+            facts.insert(0, f"{with_interval(speedup.estimate, TIMES)} the speed of {other}")
     doubt = ", on a faulty node" if rate.troubles else ""
     return f"{with_interval(rate.gweights_per_s, ' G weights/s')}: {listed(facts)}{doubt}"
 

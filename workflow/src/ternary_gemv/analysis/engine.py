@@ -1,4 +1,6 @@
-"""The report's answers for someone who builds an engine on the library."""
+"""The report's answers for someone who builds an engine on the library, or tunes a kernel."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -52,6 +54,31 @@ def _tuning_of(rate: Rate) -> Tuning:
 def _named(rate: Rate) -> str:
     tuning = _tuning_of(rate)
     return f"{tuning.barrier}, with {tuning.prefetch_bytes >> 10} KiB of prefetch"
+
+
+def variants(study: Study) -> Iterator[Answer]:
+    for family, rates in study.variants.items():
+        best = rates[0]
+        ratios = [paired_ratio(best, other) for other in rates[1:]]
+        level = [study.label(*r.reference.build) for r in ratios if r.outcome != "faster"]
+        lead = (
+            f"{study.label(*best.build)}, at {with_interval(best.gweights_per_s, ' G weights/s')}"
+        )
+        lead += f", with no clear lead over {listed(level)}." if level else "."
+        details = [
+            f"On the {setting_name(best.setting)}. Only that variant is ranked with the other "
+            "kernels; tables/ has them all."
+        ]
+        table = pd.DataFrame(
+            {
+                "Variant": study.label(*rate.build),
+                "G weights/s": with_interval(rate.gweights_per_s),
+                "Weights a cycle": number(rate.weights_per_cycle),
+            }
+            for rate in rates
+        )
+        question = f"Which variant of {family} is fastest?"
+        yield Answer(question, lead, best.basis, details, table, cautions_for(study, rates, ratios))
 
 
 def tuning(study: Study) -> Answer:

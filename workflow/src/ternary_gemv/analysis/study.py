@@ -1,7 +1,7 @@
 """An experiment's rates, ranked within each setting, and the settings that a report leads with."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from ternary_gemv.analysis.rates import Flag, Rate, read_rates
@@ -12,6 +12,7 @@ from ternary_gemv.records.schema import BASELINE, Basis, Setting
 
 RANKED_BASES: tuple[Basis, ...] = ("measured", "modelled")
 KINDS_BY_INTEREST = ("token_pass", "shape", "ladder")
+TERNARY_BITS = 3
 
 
 class Study:
@@ -30,7 +31,31 @@ class Study:
             if rate.basis in RANKED_BASES and Flag.IMPOSSIBLE not in rate.flags:
                 rankings[rate.setting].append(rate)
         self.rankings = dict(rankings)
-        """Fastest first. Emulated times and impossible rates are never in here."""
+        """Fastest first. Emulated times, impossible rates and outdone variants are not in here."""
+        self.peers = {r.kernel: r.build.peer for r in results.kernels if r.build.peer}
+        self.families = {r.kernel: r.variant_of for r in results.kernels if r.variant_of}
+        self.variants = self._variants()
+        """For each entry with parameters, its variants' rates in one setting, fastest first."""
+        outdone = {rate.cell.kernel for rates in self.variants.values() for rate in rates[1:]}
+        self.kernels = [kernel for kernel in self.kernels if kernel not in outdone]
+        shown = ((s, [r for r in rs if r.cell.kernel not in outdone]) for s, rs in rankings.items())
+        self.rankings = {setting: rates for setting, rates in shown if rates}
+
+    def _variants(self) -> dict[str, list[Rate]]:
+        found = {}
+        for family in dict.fromkeys(self.families.values()):
+            own = {
+                setting: [
+                    r
+                    for k, r in self.best_builds(setting).items()
+                    if self.families.get(k) == family
+                ]
+                for setting in self.rankings
+            }
+            most = max(map(len, own.values()), default=0)
+            if most and (setting := self.leading(among=(s for s in own if len(own[s]) == most))):
+                found[family] = own[setting]
+        return found
 
     def label(self, kernel: str, compiler: str) -> str:
         return f"{kernel} ({compiler})" if len(self.compilers) > 1 else kernel
@@ -84,12 +109,17 @@ class Study:
                 return self.best_builds(other) if setting.workload.is_chain else {}
         return {}
 
-    def speedup(self, rate: Rate) -> Ratio | None:
-        """Over the baseline's fastest build, for a slow baseline would flatter every kernel."""
-        ranking = self.rankings.get(rate.setting, [])
-        builds = [r for r in ranking if r.cell.kernel == BASELINE] if rate in ranking else []
-        ratios = (paired_ratio(rate, baseline) for baseline in builds)
+    def speedup(self, rate: Rate, over: Container[str] = (BASELINE,)) -> Ratio | None:
+        """Over the fastest build of those kernels, for a slow one would flatter every kernel."""
+        ranking = [] if Flag.IMPOSSIBLE in rate.flags else self.rankings.get(rate.setting, [])
+        ratios = (paired_ratio(rate, other) for other in ranking if other.cell.kernel in over)
         return min(ratios, key=lambda r: (r.same_jobs is False, r.estimate.value), default=None)
+
+    def peer_speedup(self, rate: Rate) -> Ratio | None:
+        """Over the fastest of the peers' ternary kernels in the same setting."""
+        rivals = (r for r in self.rankings.get(rate.setting, []) if r.cell.kernel in self.peers)
+        fastest = next((r for r in rivals if r.bits_per_weight < TERNARY_BITS), None)
+        return self.speedup(rate, [fastest.cell.kernel]) if fastest else None
 
 
 def read_study(raw: Path) -> Study:

@@ -13,6 +13,7 @@ from ternary_gemv.analysis import wording
 from ternary_gemv.analysis.export import latex_table, write_csv
 from ternary_gemv.analysis.problems import Problem, list_problems
 from ternary_gemv.analysis.rates import Flag, Rate
+from ternary_gemv.analysis.ratios import Ratio
 from ternary_gemv.analysis.statistics import UNKNOWN, Estimate
 from ternary_gemv.analysis.study import Study
 from ternary_gemv.base.files import write_text
@@ -28,11 +29,13 @@ DETAILS = [
     *("baseline", "speedup", "speedup_low", "speedup_high", "outcome", "same_jobs"),
     *("processes", "flags"),
 ]
+PEER_SPEEDUP = ["peer_speedup", "peer_speedup_low", "peer_speedup_high"]
 MATRIX_COLUMNS = [*BUILD, "rows", "cols", "threads", "cache", "basis", *RATE, *DETAILS]
+MATRIX_COLUMNS += ["peer", *PEER_SPEEDUP]
 PASSES = ["passes_per_s", "passes_low", "passes_high"]
 TOKENS = {"dense_fp16": "most_tokens_per_s_fp16_head", "dense_int8": "most_tokens_per_s_int8_head"}
 TOKEN_PASS_COLUMNS = ["model", *BUILD, "threads", "basis", *PASSES, "cache", *RATE, *DETAILS]
-TOKEN_PASS_COLUMNS += ["dependent", "passes_low_end", *TOKENS.values()]
+TOKEN_PASS_COLUMNS += ["dependent", "passes_low_end", *TOKENS.values(), "peer", *PEER_SPEEDUP]
 TUNING_COLUMNS = [
     "model",
     *BUILD,
@@ -101,7 +104,16 @@ def _rate_row(study: Study, rate: Rate) -> dict[str, object]:
         else:
             row |= spread(("speedup", "speedup_low", "speedup_high"), speedup.estimate)
             row |= {"outcome": speedup.outcome, "same_jobs": speedup.same_jobs}
+    if over_peer := study.peer_speedup(rate):
+        row["peer"] = study.label(*over_peer.reference.build)
+        row |= spread(PEER_SPEEDUP, _gain(over_peer))
     return row
+
+
+def _gain(ratio: Ratio | None) -> Estimate:
+    if not ratio:
+        return UNKNOWN
+    return Estimate(1.0) if ratio.reference is ratio.subject else ratio.estimate
 
 
 def verification(study: Study) -> pd.DataFrame:
@@ -198,11 +210,8 @@ def worded_ranking(study: Study, setting: Setting) -> pd.DataFrame:
     rows = []
     for rate in study.rankings[setting]:
         ratio = study.speedup(rate)
-        gain = ratio.estimate if ratio else UNKNOWN
         notes: list[str] = [*rate.flags]
-        if ratio and ratio.reference is rate:
-            gain = Estimate(1.0)
-        elif ratio:
+        if ratio and ratio.reference is not rate:
             notes += [ratio.outcome] if ratio.outcome == "no clear winner" else []
             notes += ["baseline from other jobs"] if ratio.same_jobs is False else []
         is_pass = setting.workload.kind == "token_pass"
@@ -212,7 +221,8 @@ def worded_ranking(study: Study, setting: Setting) -> pd.DataFrame:
                 "Bits/weight": wording.number(rate.bits_per_weight),
                 "G weights/s": wording.with_interval(rate.gweights_per_s),
                 "Passes/s": wording.with_low_end(rate) if is_pass else wording.MISSING,
-                "Speed-up": wording.with_interval(gain, wording.TIMES),
+                "Speed-up": wording.with_interval(_gain(ratio), wording.TIMES),
+                "Over peer": wording.with_interval(_gain(study.peer_speedup(rate)), wording.TIMES),
                 "Of roof": wording.percent(rate.share_of_roof),
                 "Bound by": rate.bound,
                 "Notes": ", ".join(notes) or wording.MISSING,
@@ -226,6 +236,10 @@ def ranking_caption(study: Study, setting: Setting) -> str:
     parts = [f"{setting.basis.capitalize()}: {wording.setting_name(setting)}."]
     if BASELINE in study.best_builds(setting):
         parts.append(f"Speed-ups are over {BASELINE}.")
+    if over_peer := study.peer_speedup(study.rankings[setting][0]):
+        parts.append(
+            f"The peer is llama.cpp's fastest ternary kernel, {over_peer.reference.cell.kernel}."
+        )
     if setting.basis == "modelled":
         parts += ["The roof is the A64FX's read bandwidth.", wording.MODEL_CAVEAT]
     else:

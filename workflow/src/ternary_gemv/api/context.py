@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ternary_gemv.base.errors import KernelError
-from ternary_gemv.base.validation import choose, read_yaml
+from ternary_gemv.base.validation import read_yaml
 from ternary_gemv.build.builder import Builder
 from ternary_gemv.build.cache import cached_build
-from ternary_gemv.build.catalog import Kernel, read_catalog
+from ternary_gemv.build.catalog import Kernel, named, read_catalog
 from ternary_gemv.build.harness import Harness
 from ternary_gemv.build.toolchain import Toolchain
 from ternary_gemv.config.workspace import Workspace
@@ -19,10 +19,14 @@ class Context:
         self.workspace = Workspace.here(configfile is not None)
         config = self.workspace.config(read_yaml(Path(configfile)) if configfile else None)
         self.catalog = read_catalog(self.workspace.root, config.extra_kernels)
-        self.tools = Toolchain(self.workspace.root, config.toolchain)
+        self.tools = Toolchain(self.workspace.root, config.toolchain, config.llama_cpp)
 
     def kernel(self, name: str) -> Kernel:
-        return self.catalog[choose("kernel", name, self.catalog)]
+        """Of an entry with parameters, the first variant."""
+        return self.variants(name)[0]
+
+    def variants(self, name: str) -> list[Kernel]:
+        return named(self.catalog, name)
 
     @contextmanager
     def built(self, kernel: Kernel, compiler: str) -> Iterator[Harness]:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from ternary_gemv.api.context import Context
 from ternary_gemv.base.errors import UserError, in_words
 from ternary_gemv.base.validation import choose
-from ternary_gemv.build.harness import MAX_THREADS, VECTOR_BITS, Floats
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.build.harness import MAX_THREADS, Floats
 from ternary_gemv.config.schema import COMPILERS
-from ternary_gemv.records.schema import A64FX_BITS
+from ternary_gemv.records.schema import A64FX_BITS, VECTOR_BITS
 from ternary_gemv.weights import packed
 from ternary_gemv.weights.checkpoints import Tensor
-from ternary_gemv.weights.layouts.base import Layout
 from ternary_gemv.weights.packed import Packed, checked_scale
 
 Weights = ArrayLike | Tensor | Packed
@@ -28,13 +28,15 @@ def _array(what: str, given: ArrayLike) -> NDArray[Any]:
         raise UserError(f"{what} must be an array of numbers: {error}") from error
 
 
-def _packed(weights: Weights, layout: Layout, scale: float | None) -> Packed:
+def _packed(weights: Weights, kernel: Kernel, scale: float | None) -> Packed:
+    layout = kernel.load_layout()
     if isinstance(weights, Packed):
         found = weights.checked_for(layout)
     elif isinstance(weights, Tensor):
         found = packed.pack(layout, weights.weights, weights.scale)
     else:
         found = packed.pack(layout, _array("weights", weights))
+    kernel.require(found.shape.cols)
     return found if scale is None else replace(found, scale=checked_scale(scale))
 
 
@@ -62,7 +64,7 @@ def pack(
     configfile: Path | str | None = None,
 ) -> Packed:
     """A matrix of -1, 0 and +1, or a checkpoint's tensor, in the layout that `kernel` reads."""
-    return _packed(weights, Context(configfile).kernel(kernel).load_layout(), scale)
+    return _packed(weights, Context(configfile).kernel(kernel), scale)
 
 
 @in_words()
@@ -84,7 +86,8 @@ def apply(
         raise UserError(f"vector bits must be a multiple of 128 up to 2048, not {vector_bits}")
     context = Context(configfile)
     entry = context.kernel(kernel)
-    matrix = _packed(weights, entry.load_layout(), scale)
+    matrix = _packed(weights, entry, scale)
+    entry.require(vector_bits=vector_bits)
     vector = _activations(x, matrix.shape.cols)
     with context.built(entry, choose("compiler", compiler, COMPILERS)) as harness:
         return harness.at(vector_bits).multiply([[matrix]], vector, threads)

@@ -9,12 +9,16 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
 
 from ternary_gemv.base.errors import KernelError
-from ternary_gemv.base.files import atomic_path, write_text
+from ternary_gemv.base.files import atomic_path, value_digest, write_text
 from ternary_gemv.base.processes import Command, output_of, run
-from ternary_gemv.base.project import cache_dir
-from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.base.project import cache_dir, writable_cache
+from ternary_gemv.build import llama_cpp
+from ternary_gemv.build.catalog import CXX_SUFFIXES, Kernel
 from ternary_gemv.build.harness import Harness
 from ternary_gemv.build.toolchain import TOOLS, Toolchain
 
@@ -42,6 +46,14 @@ LIBMPG_ON_NODE = Path("/opt/FJSVxos/mmm/lib64")
 LIBMPG_FOLDERS = [Path(f"/opt/FJSVxos/devkit/aarch64/rfs{LIBMPG_ON_NODE}"), LIBMPG_ON_NODE]
 
 
+class Peer(NamedTuple):
+    """llama.cpp's ggml, compiled."""
+
+    object: Path
+    source: llama_cpp.Ggml
+    description: str
+
+
 @dataclass(frozen=True)
 class Builder:
     """The compiler under study builds the kernel alone; one GCC builds the harness and links."""
@@ -57,15 +69,19 @@ class Builder:
     def _driver(self) -> Path:
         return self.toolchain[self.linker].path
 
-    def flags(self, compiler: str) -> list[str]:
+    def _cpu_flags(self, compiler: str) -> list[str]:
         host = ["-mcpu=native" if platform.machine() == "aarch64" else "-march=native"]
-        return ["-O3", *(host if self.for_host else A64FX_FLAGS[compiler]), *COMMON_FLAGS]
+        return host if self.for_host else A64FX_FLAGS[compiler]
+
+    def flags(self, compiler: str) -> list[str]:
+        return ["-O3", *self._cpu_flags(compiler), *COMMON_FLAGS]
 
     def folders(self, kernels: Iterable[Kernel]) -> list[Path]:
         """All that a message about these kernels could name."""
         tools = self.toolchain
         own = [Path.cwd(), Path.home(), Path(sys.prefix), Path(tempfile.gettempdir())]
         system = [tool.parent for tool in map(tools.on_path, TOOLS) if tool]
+        own += [tools.llama_cpp] if tools.llama_cpp else []
         return [*own, tools.root, cache_dir(), *system, *(f for k in kernels for f in k.folders)]
 
     def harness(self, folder: Path) -> Harness:
@@ -98,13 +114,24 @@ class Builder:
 
     def build(self, kernel: Kernel, compiler: str, harness: Path, folder: Path) -> set[Path] | None:
         """Fills `folder`, and gives the files that were read; None if those are not certain."""
+        peer = self.peer(compiler) if kernel.peer else None
         started = time.time_ns()
-        command = [*self._compiler_command(kernel, compiler), *kernel.flags]
+        includes = [self.toolchain.root / "kernels/include", *kernel.include_dirs]
+        includes += peer.source.include_dirs if peer else []
         with tempfile.TemporaryDirectory() as scratch, atomic_path(folder / OBJECT) as merged:
-            sources = enumerate([kernel.source, *kernel.sources])
-            objects = {Path(scratch, f"{number}.o"): source for number, source in sources}
-            lists = [self._compile(command, compiler, *pair) for pair in objects.items()]
-            _must_succeed([self._driver, "-r", *objects, "-o", merged], "did not link")
+            objects, lists = [], []
+            for number, source in enumerate([kernel.source, *kernel.sources]):
+                flags = self.flags(compiler)
+                if source.suffix in CXX_SUFFIXES:
+                    flags[flags.index("-std=c11")] = "-std=c++17"
+                command = [*self._command(compiler, flags, includes, source), *kernel.all_flags]
+                objects.append(Path(scratch, f"{number}.o"))
+                lists.append(self._compile(command, compiler, objects[-1], source))
+            merge: list[str | Path] = [self._driver, "-r", *objects, "-o", merged]
+            if peer:  # The rest of ggml calls files that are not built.
+                merge += [peer.object, f"-Wl,--gc-sections,--undefined=tgv_{kernel.name}"]
+                lists.append(peer.source.files(self.for_host))
+            _must_succeed(merge, "did not link")
         objdump = output_of([self._driver, "-print-prog-name=objdump"]).strip()
         listing = output_of([objdump, "-dr", "--no-show-raw-insn", folder / OBJECT])
         write_text(folder / LISTING, listing.replace(f"{folder}/", ""))
@@ -113,13 +140,46 @@ class Builder:
         settled = all(path.exists() and path.stat().st_ctime_ns < started for path in read)
         return read if settled and all(lists) else None
 
-    def _compiler_command(self, kernel: Kernel, compiler: str) -> list[str | Path]:
-        command: list[str | Path] = [self.toolchain[compiler].path, *self.flags(compiler)]
+    def peer(self, compiler: str) -> Peer:
+        """Built once for all experiments and kernels, in the cache."""
+        ggml = llama_cpp.find_ggml(self.toolchain.root, self.toolchain.llama_cpp)
+        flags, digest = [*llama_cpp.FLAGS, *self._cpu_flags(compiler)], ggml.digest(self.for_host)
+        host = self.for_host and platform.node()
+        key = value_digest(digest, flags, self.toolchain[compiler].version, host)
+        built = writable_cache("peers") / f"ggml-{key}.o"
+        with FileLock(f"{built}.lock"), tempfile.TemporaryDirectory() as scratch:
+            if not built.exists():
+                ggml.write_version_header(Path(scratch))
+                includes, objects = [*ggml.include_dirs, Path(scratch)], []
+                for number, source in enumerate(ggml.sources(self.for_host)):
+                    own = [
+                        llama_cpp.STANDARDS[source.suffix],
+                        "-ffunction-sections",
+                        "-fdata-sections",
+                    ]
+                    objects.append(f"{scratch}/{number}.o")
+                    command = self._command(compiler, [*flags, *own], includes, source)
+                    command += ["-c", source, "-o", objects[-1]]
+                    _must_succeed(command, "ggml did not compile")
+                with atomic_path(built) as merged:
+                    _must_succeed([self._driver, "-r", *objects, "-o", merged], "ggml did not link")
+        version = f"ggml {ggml.version} of {ggml.origin}, sources {digest}"
+        return Peer(built, ggml, f"{version}, built with {' '.join(flags)}")
+
+    def _command(
+        self, compiler: str, flags: Iterable[str], includes: Iterable[Path], source: Path
+    ) -> list[str | Path]:
+        command: list[str | Path] = [self.toolchain[compiler].path, *flags]
         if compiler == "clang":
             command += ["-Qunused-arguments"]  # Or -O3 is an error for an assembly file.
             sysroot = output_of([self._driver, "-print-sysroot"]).strip()
             command += [f"--sysroot={sysroot}"] if sysroot else []
-        for include in (self.toolchain.root / "kernels/include", *kernel.include_dirs):
+        if compiler != self.linker and source.suffix in CXX_SUFFIXES:
+            # GCC links its own C++ library, so the headers must be those.
+            search = run([self._driver, "-E", "-v", "-xc++", "-"]).stderr
+            own = re.findall(r"^ (/.*/c\+\+\S*)$", search, re.MULTILINE)
+            command += ["-nostdinc++", *(f"-isystem{path}" for path in own if " -" not in path)]
+        for include in includes:
             command += [f"-I{include}"]
             # __FILE__ must not bring a folder into the binary. Fujitsu's Clang predates the flag.
             command += [] if compiler == "fujitsu" else [f"-ffile-prefix-map={include}=."]
@@ -135,7 +195,7 @@ class Builder:
         asking += [] if is_clang else ["-pipe", *map(str, ask_assembler)]
         _must_succeed([*command, *asking, "-c", name, "-o", output], "did not compile", here)
         if is_clang:  # Its own assembler lists nothing, so GNU's reads the same text once more.
-            stage = ["-S"] if source.suffix == ".c" else ["-E", "-x", "assembler-with-cpp"]
+            stage = ["-E", "-x", "assembler-with-cpp"] if source.suffix in (".s", ".S") else ["-S"]
             text = run([*command, "-fno-integrated-as", *stage, name, "-o", "-"], cwd=here).stdout
             gnu = output_of([self._driver, "-print-prog-name=as"]).strip()
             folders = [str(word) for word in command if str(word).startswith("-I")]
@@ -147,7 +207,10 @@ class Builder:
 
     def link(self, kernel: Kernel, harness: Path, output: Path, *libraries: str) -> None:
         """Cross builds are static unless given libraries, so they need nothing of the node."""
-        flags = [*LINK_FLAGS, f"-Wl,--defsym=tgv_under_test=tgv_{kernel.name}", *libraries, "-lm"]
+        flags = [*LINK_FLAGS, f"-Wl,--defsym=tgv_under_test=tgv_{kernel.name}", *libraries]
+        if kernel.has_cxx:
+            flags += ["-lstdc++"] if self.for_host else ["-l:libstdc++.a", "-ldl", "-static-libgcc"]
+        flags.append("-lm")
         flags += [] if self.for_host or libraries else ["-static"]
         with tempfile.NamedTemporaryFile("w") as specs, atomic_path(output) as scratch:
             if libraries:
@@ -156,7 +219,9 @@ class Builder:
                 specs.flush()
                 flags.append(f"-specs={specs.name}")
             objects = [harness, output.with_name(OBJECT)]
-            needs = f"it must define tgv_{kernel.name}, and its `sources` all that it calls"
+            needs = (
+                f"it must define tgv_{kernel.symbol or kernel.name}, and its `sources` all it calls"
+            )
             _must_succeed(
                 [self._driver, *objects, *flags, "-o", scratch], f"did not link ({needs})"
             )

@@ -11,6 +11,7 @@ from ternary_gemv.base.receipts import RECEIPT, valid_token, write_receipt
 from ternary_gemv.build.builder import HARNESS_SOURCES, Builder
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness
+from ternary_gemv.build.llama_cpp import PIN
 
 
 def cached_build(builder: Builder, kernel: Kernel, compiler: str) -> Harness:
@@ -21,7 +22,8 @@ def cached_build(builder: Builder, kernel: Kernel, compiler: str) -> Harness:
     harness = builds / f"harness-{harness_key}.o"
     if not harness.exists():
         builder.build_harness(harness)
-    key = value_digest(harness_key, tools[compiler].version, str(tools.root), repr(kernel))
+    pin = kernel.peer and content_digest(tools.root / PIN)
+    key = value_digest(harness_key, tools[compiler].version, repr(tools), repr(kernel), pin)
     folder = builds / f"{kernel.name}-{compiler}-{key}"
     receipt = folder / RECEIPT
     with FileLock(f"{folder}.lock"):

@@ -22,7 +22,6 @@ from ternary_gemv.weights.packed import Packed, header_of, write_packed
 
 Floats = NDArray[np.float32]
 
-VECTOR_BITS = range(128, 2048 + 1, 128)
 MAX_THREADS = 1024
 
 # A product that takes longer than this has hung. The rate is far below the slowest emulation.

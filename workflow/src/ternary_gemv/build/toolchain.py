@@ -67,6 +67,7 @@ class Tool(NamedTuple):
 class Toolchain:
     root: ExistingPath
     choice: str = "auto"
+    llama_cpp: ExistingPath | None = None
 
     def is_pinned(self, name: str) -> bool:
         """conda-forge has the whole set for x86-64 hosts only."""

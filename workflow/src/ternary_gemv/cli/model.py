@@ -1,13 +1,24 @@
+import shlex
+from collections.abc import Iterator
 from json import dumps
+from typing import Any
 
 from ternary_gemv.api.context import Context
-from ternary_gemv.base.shapes import parse_shape, verifiable
+from ternary_gemv.base.files import write_text
+from ternary_gemv.base.shapes import Shape, parse_shape, verifiable
 from ternary_gemv.build.builder import LISTING
+from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
+from ternary_gemv.cli.variants import each_variant
+from ternary_gemv.cycles import mca
+from ternary_gemv.cycles.explain import explain as explain_stream
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.experiment.workloads import single
-from ternary_gemv.records.schema import Cell
+from ternary_gemv.records.schema import A64FX_BITS, Cell
 from ternary_gemv.verify.judge import require_right
+
+CAVEAT = "The model knows no TLB, prefetcher or page placement."
+Figures = dict[str, Any]
 
 
 def model(
@@ -16,6 +27,7 @@ def model(
     shape: str,
     threads: int = 1,
     compiler: CompilerName = "gcc",
+    explain: bool = False,
     json: bool = False,
     configfile: ConfigFile = None,
 ) -> None:
@@ -27,40 +39,95 @@ def model(
         ROWSxCOLS, such as 2560x6912.
     threads
         Threads for the rate from cold memory, 1 to 48.
+    explain
+        Show the hot loop and what limits it, and keep the traced stream for llvm-mca.
     json
-        Print one JSON object.
+        Print one JSON object; for an entry with parameters, one a line, fastest first.
     """
-    size = verifiable(parse_shape(shape))
-    context = Context(configfile)
-    entry = context.kernel(kernel)
+    size, context = verifiable(parse_shape(shape)), Context(configfile)
+    variants = context.variants(kernel)
+    variants[0].require(size.cols, vector_bits=A64FX_BITS)
+    with each_variant(
+        variants, lambda entry: _figures(context, entry, compiler, size, threads, explain)
+    ) as found:
+        found.sort(key=lambda each: (-each["gweights_per_s"], -each["weights_per_cycle"]))
+        if json and found:
+            print(*map(dumps, found), sep="\n")
+        elif found:
+            print(*_summary(found[0]), *(_table(found) if len(variants) > 1 else ()), sep="\n")
+
+
+def _figures(
+    context: Context, entry: Kernel, compiler: str, size: Shape, threads: int, explain: bool
+) -> Figures:
     cell = Cell(
         kernel=entry.name, compiler=compiler, workload=single(size), threads=threads, cache="cold"
     )
+    machine, tools = context.workspace.machine(), context.tools
     with context.built(entry, compiler) as harness:
-        modelled = model_cells(context.workspace.machine(), entry, harness, context.tools, [cell])
+        modelled, core = model_cells(machine, entry, harness, tools, [cell])
         require_right(entry, harness, [size])
     (result,) = modelled.cells
-    rate = size.weights / result.seconds / 1e9
-    bits = 8 * result.bytes / size.weights
-    if json:
-        setting = {"kernel": entry.name, "compiler": compiler, **size._asdict(), "threads": threads}
-        rates = {"weights_per_cycle": result.weights_per_cycle, "gweights_per_s": rate}
-        print(dumps({**setting, "basis": "modelled", **rates, "bits_per_weight": bits}))
-        return
-    times = {
-        "prepare": result.prepare_seconds,
-        "core": result.core_seconds,
-        "memory": result.load_seconds,
-        "barrier": result.barrier_seconds,
+    figures = {
+        **{"kernel": entry.name, "compiler": compiler, **size._asdict(), "threads": threads},
+        "basis": "modelled",
+        "weights_per_cycle": result.weights_per_cycle,
+        "gweights_per_s": size.weights / result.seconds / 1e9,
+        "bits_per_weight": 8 * result.bytes / size.weights,
+        "parameters": entry.choices,
+        "seconds": {
+            "total": result.seconds,
+            "prepare": result.prepare_seconds,
+            "stream": result.stream_seconds,
+            "barrier": result.barrier_seconds,
+            "core": result.core_seconds,
+            "memory": result.load_seconds,
+        },
+        "instructions_per_weight": modelled.instructions_per_weight,
+        "disassembly": str(harness.binary.with_name(LISTING)),
     }
-    mix = modelled.instructions_per_weight
-    print(
-        f"{entry.name} ({compiler}), {size}, {bits:.3f} bits a weight. Modelled, not measured:",
-        f"  {result.weights_per_cycle:.2f} weights a cycle (one core, operands in L1)",
-        f"  {rate:.1f} G weights/s ({threads} thread{'s' * (threads > 1)}, cold)",
-        "  microseconds: " + ", ".join(f"{name} {1e6 * time:.2f}" for name, time in times.items()),
-        "  instructions: " + ", ".join(f"{k} {n / sum(mix.values()):.0%}" for k, n in mix.items()),
-        "The model knows no TLB, prefetcher or page placement.",
-        f"Disassembly: {harness.binary.with_name(LISTING)}",
-        sep="\n",
-    )
+    if explain:
+        tool, stream = tools["llvm-mca"].path, core.stream(size)
+        kept = harness.binary.with_name(f"trace-{size}.s")
+        write_text(kept, "\n".join(["target:", *mca.as_timed(tool, stream), ""]))
+        found = explain_stream(tool, stream)
+        figures["hot_loop"] = found and found.model_dump()
+        figures["llvm_mca"] = [str(tool), *mca.FLAGS, str(kept)]
+    return figures
+
+
+def _summary(found: Figures) -> Iterator[str]:
+    mix, threads = found["instructions_per_weight"], found["threads"]
+    yield (
+        "{kernel} ({compiler}), {rows}x{cols}, {bits_per_weight:.3f} bits a weight. "
+        "Modelled, not measured:\n"
+        "  {weights_per_cycle:.2f} weights a cycle (one core, operands in L1)"
+    ).format(**found)
+    team = f"{threads} thread{'s' * (threads > 1)}"
+    yield f"  {found['gweights_per_s']:.1f} G weights/s ({team}, cold)"
+    parts = ("prepare", "core", "memory", "barrier")
+    yield "  microseconds: " + ", ".join(f"{p} {1e6 * found['seconds'][p]:.2f}" for p in parts)
+    yield "  instructions: " + ", ".join(f"{k} {n / sum(mix.values()):.0%}" for k, n in mix.items())
+    yield CAVEAT
+    yield f"Disassembly: {found['disassembly']}"
+    if loop := found.get("hot_loop"):
+        yield f"\nThe hot loop, with {loop['share_of_instructions']:.0%} of the instructions:"
+        yield from (f"    {line}" for line in loop["loop"])
+        yield "{cycles_a_turn:.1f} cycles a turn. Limit: {limit}; {reason}.".format(**loop)
+        alone = ", ".join(f"{name} {cycles:.1f}" for name, cycles in loop["bounds"].items())
+        yield f"Cycles that each would take alone: {alone}. Spills: {loop['spills']}."
+    elif "hot_loop" in found:
+        yield "\nNo loop ran twice on this shape: try more columns."
+    if "llvm_mca" in found:
+        yield f"The traced stream: {shlex.join(found['llvm_mca'])}"
+
+
+def _table(variants: list[Figures]) -> Iterator[str]:
+    width = max(len(each["kernel"]) for each in variants)
+    yield f"\n{'Variants, fastest first':{width + 2}}  weights a cycle  G weights/s"
+    for each in variants:
+        loop = each.get("hot_loop")
+        rates = f"{each['weights_per_cycle']:15.2f}  {each['gweights_per_s']:11.1f}"
+        yield f"  {each['kernel']:{max(width, 21)}}  {rates}" + (
+            f"  {loop['limit']}" if loop else ""
+        )

@@ -26,8 +26,9 @@ def pack(
     output
         The folder to write to. An earlier, different output in it is never replaced.
     """
-    layout = Context(configfile).kernel(kernel).load_layout()
-    opened = open_checkpoint(checkpoint, i2s_block)
+    entry = Context(configfile).kernel(kernel)
+    layout, opened = entry.load_layout(), open_checkpoint(checkpoint, i2s_block)
+    entry.require(*(shape.cols for shape in opened.tensors.values()))
     for note in opened.notes:
         print(note, flush=True)
     with tensor_progress() as progress:

@@ -11,6 +11,7 @@ from ternary_gemv.base.shapes import SHAPE_RULE, I2SBlock, parse_shape
 from ternary_gemv.base.validation import ExistingPath, Typed
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import MAX_THREADS
+from ternary_gemv.build.llama_cpp import checked_checkout
 from ternary_gemv.records.schema import Cache
 
 DEFAULT_THREADS = [1, 12, 48]
@@ -97,6 +98,10 @@ class Config(Typed):
     """Seeds the sweep's matrices, activations and order."""
     extra_kernels: Annotated[list[Kernel], BeforeValidator(_as_items)] = []
     """Your own kernels, each in the form of a kernels.yaml entry."""
+    peers: bool = True
+    """Whether `kernels: null` includes llama.cpp's."""
+    llama_cpp: Annotated[ExistingPath, AfterValidator(checked_checkout)] | None = None
+    """A checkout of llama.cpp to use instead of the pinned one."""
     toolchain: AnyCase[Literal["auto", "conda", "system"]] = "auto"
     """`conda` installs the pinned tools, `system` takes the path's, `auto` is conda on x86-64."""
     fugaku: Fugaku = Fugaku()

@@ -21,28 +21,21 @@ COLUMN_STEP = 4096
 MIX_COLS = 2560
 
 
-def _column_blend(cols: int) -> dict[int, int]:
-    """Traced column counts, with the factors by which their costs add up to that of `cols`."""
-    if cols <= MOST_TRACED_COLS:
-        return {cols: 1}
-    steps, rest = divmod(cols, COLUMN_STEP)
-    return {COLUMN_STEP + rest: 2 - steps, 2 * COLUMN_STEP + rest: steps - 1}
-
-
 class CoreModel:
     """The costs of `shapes`, with operands taken to be in L1."""
 
     def __init__(
         self, kernel: Kernel, harness: Harness, tools: Toolchain, shapes: Iterable[Shape]
     ) -> None:
-        self.layout = kernel.load_layout()
-        for_mix = (Shape(n * self.layout.tile_rows, MIX_COLS) for n in (1, TRACED_TILES))
+        self.kernel, self.layout = kernel, kernel.load_layout()
+        self._mix_cols = kernel.nearest_cols(MIX_COLS)
+        for_mix = (Shape(n * self.layout.tile_rows, self._mix_cols) for n in (1, TRACED_TILES))
         traced = sorted(
             {
                 Shape(rows, cols)
                 for shape in (*shapes, *for_mix)
                 for rows in self._row_blend(shape.rows)
-                for cols in _column_blend(shape.cols)
+                for cols in self._column_blend(shape.cols)
             }
         )
         trials = require_right(kernel, harness, traced)
@@ -56,6 +49,14 @@ class CoreModel:
             zip(distinct, mca.cycles(tools["llvm-mca"].path, distinct), strict=True)
         )
 
+    def _column_blend(self, cols: int) -> dict[int, int]:
+        """Traced column counts, with the factors by which their costs add up to that of `cols`."""
+        if cols <= MOST_TRACED_COLS:
+            return {cols: 1}
+        step = self.kernel.nearest_cols(COLUMN_STEP)
+        steps, rest = divmod(cols, step)
+        return {step + rest: 2 - steps, 2 * step + rest: steps - 1}
+
     def _row_blend(self, rows: int) -> dict[int, float]:
         """As `_column_blend`. A narrower last tile is costed as a call of its own."""
         tile = self.layout.tile_rows
@@ -65,19 +66,24 @@ class CoreModel:
         blend |= {tail: 1.0} if tail else {}
         return {rows: factor for rows, factor in blend.items() if factor}
 
+    def stream(self, shape: Shape) -> tuple[str, ...]:
+        """What `run` executed for the traced piece that counts most towards `shape`."""
+        rows = max(self._row_blend(shape.rows))
+        return self._run[Shape(rows, max(self._column_blend(shape.cols)))]
+
     def prepare_cycles(self, cols: int) -> float:
-        return sum(n * self._cycles[self._prepare[c]] for c, n in _column_blend(cols).items())
+        return sum(n * self._cycles[self._prepare[c]] for c, n in self._column_blend(cols).items())
 
     def run_cycles(self, shape: Shape) -> float:
         return sum(
             row_factor * col_factor * self._cycles[self._run[Shape(rows, cols)]]
             for rows, row_factor in self._row_blend(shape.rows).items()
-            for cols, col_factor in _column_blend(shape.cols).items()
+            for cols, col_factor in self._column_blend(shape.cols).items()
         )
 
     def instructions_per_weight(self) -> dict[InstructionClass, float]:
         """Of further tiles, so without preparation and the cost of the call."""
-        tile = Shape(self.layout.tile_rows, MIX_COLS)
+        tile = Shape(self.layout.tile_rows, self._mix_cols)
         mix = instruction_mix(self._run[Shape(TRACED_TILES * tile.rows, tile.cols)])
         mix.subtract(instruction_mix(self._run[tile]))
         return {name: n / ((TRACED_TILES - 1) * tile.weights) for name, n in sorted(mix.items())}

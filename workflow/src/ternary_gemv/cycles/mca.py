@@ -2,13 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from ternary_gemv.base.errors import KernelError
 from ternary_gemv.base.processes import run
+
+DECODED_A_CYCLE = 4
 
 # Fixed: they were checked against published timings, and any change makes figures incomparable.
 # 64 registers stand in for the two small reservation stations.
@@ -16,7 +20,7 @@ FLAGS = (
     "-mtriple=aarch64",
     "-mcpu=a64fx",
     "-iterations=1",
-    "-dispatch=4",
+    f"-dispatch={DECODED_A_CYCLE}",
     "-register-file-size=64",
     "-lqueue=40",
 )
@@ -29,6 +33,13 @@ VECTOR = re.compile(r"\bz\d+\b")
 GOVERNING = re.compile(r"\b(p\d+)/")
 WRITES_PREDICATE = re.compile(r"(\w+) (p\d+)\b(?!/)")
 PLAIN_PREFIX = re.compile(r"movprfx (z\d+), (z\d+)$")
+
+
+class Cost(NamedTuple):
+    latency: int
+    operations: int
+    pipes: tuple[tuple[str, float], ...]
+    """The cycles that it takes of each, spread evenly where it has a choice."""
 
 
 def _analyse(mca: Path, lines: Sequence[str], *views: str) -> str:
@@ -45,20 +56,26 @@ def _straightened(instruction: str) -> str:
     return re.sub(r"^bl(r?) ", r"b\1 ", plain)
 
 
+def costs(mca: Path, lines: Sequence[str]) -> list[Cost]:
+    """From LLVM's tables."""
+    report = json.loads(_analyse(mca, lines, "-instruction-tables", "-json"))
+    (tables,) = report["CodeRegions"]
+    names = [name.removeprefix("A64FXIP") for name in report["TargetInfo"]["Resources"]]
+    pipes: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    for use in tables["ResourcePressureView"]["ResourcePressureInfo"]:
+        pipes[use["InstructionIndex"]].append((names[use["ResourceIndex"]], use["ResourceUsage"]))
+    return [
+        Cost(entry["Latency"], entry["NumMicroOpcodes"], tuple(pipes[index]))
+        for index, entry in enumerate(tables["InstructionInfoView"]["InstructionList"])
+    ]
+
+
 def _stand_ins(mca: Path, instructions: Sequence[str]) -> dict[str, str]:
     """For each instruction that has one, the mnemonic that LLVM's tables cost identically."""
     lines = [*(f"{name} z0.s, z1.s, z2.s" for name in STAND_INS), *instructions]
-    (tables,) = json.loads(_analyse(mca, lines, "-instruction-tables", "-json"))["CodeRegions"]
-    costs = [
-        [entry["Latency"], entry["NumMicroOpcodes"]]
-        for entry in tables["InstructionInfoView"]["InstructionList"]
-    ]
-    for use in tables["ResourcePressureView"]["ResourcePressureInfo"]:
-        if use["InstructionIndex"] < len(lines):
-            costs[use["InstructionIndex"]] += [use["ResourceIndex"], use["ResourceUsage"]]
-    named = {tuple(cost): name for name, cost in zip(STAND_INS, costs, strict=False)}
-    pairs = zip(lines, map(tuple, costs), strict=True)
-    return {line: named[cost] for line, cost in pairs if cost in named}
+    found = costs(mca, lines)
+    named = dict(zip(found, STAND_INS, strict=False))
+    return {line: named[cost] for line, cost in zip(lines, found, strict=True) if cost in named}
 
 
 def fuse_prefixes(mca: Path, stream: Sequence[str]) -> list[str]:
@@ -91,9 +108,13 @@ def fuse_prefixes(mca: Path, stream: Sequence[str]) -> list[str]:
     return fused
 
 
+def as_timed(mca: Path, stream: Iterable[str]) -> list[str]:
+    return fuse_prefixes(mca, list(map(_straightened, stream)))
+
+
 def cycles(mca: Path, streams: Sequence[Sequence[str]]) -> list[int]:
     """Each stream is a region of its own, which llvm-mca starts on an empty core."""
-    regions = (["# LLVM-MCA-BEGIN", *map(_straightened, s), "# LLVM-MCA-END"] for s in streams)
-    lines = fuse_prefixes(mca, list(chain.from_iterable(regions)))
+    regions = (["# LLVM-MCA-BEGIN", *s, "# LLVM-MCA-END"] for s in streams)
+    lines = as_timed(mca, chain.from_iterable(regions))
     summary = _analyse(mca, lines, "-instruction-info=false", "-resource-pressure=false")
     return list(map(int, re.findall(r"Total Cycles: +(\d+)", summary)))

@@ -11,8 +11,10 @@ from ternary_gemv.records.schema import InstructionClass
 # scalar instructions that pick out and convert a code.
 PATTERNS: tuple[tuple[InstructionClass, str], ...] = (
     ("load", r"ld"),
-    ("other", r"st|prf|ptrue|while|uzp|faddv|[su]addv|(add|sub|mov) z"),
+    ("other", r"st|prf|ptrue|while|uzp|faddv|[su]?addl?v|f?addp|(add|sub|mov) z|movi? v"),
     ("arithmetic", r"[su]dot|fml[as]|fmad|fmsb|fn?madd|fn?msub|fadd|fsub|fmul|ml[as]|mad "),
+    # NEON without a dot product multiplies into wider lanes, and then adds those in pairs.
+    ("arithmetic", r"[su](ml[as]l|mull)2? [vz]|[su]ad[ad]lp|[su]addw|add v\d+\.(8h|4s)"),
     ("unpack", r"\w+ [zpv]\d|[su]bfx|sbfiz|[su]cvtf|and |lsr|asr|lsl|sxtb|fcsel"),
 )
 

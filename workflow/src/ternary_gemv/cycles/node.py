@@ -117,7 +117,7 @@ def model_cell(
 
 def model_cells(
     machine: Machine, kernel: Kernel, harness: Harness, tools: Toolchain, cells: Sequence[Cell]
-) -> Modelled:
+) -> tuple[Modelled, CoreModel]:
     layout, size = kernel.load_layout(), machine.cores_per_group
     asked = sorted(
         dict.fromkeys((cell.threads, cell.workload) for cell in cells), key=lambda a: a[0]
@@ -163,7 +163,8 @@ def model_cells(
             )
         alone = sum(core.prepare_cycles(shape.cols) + run_cycles(shape) for shape in work.products)
         layers[threads, work] = steps, alone
-    return Modelled(
+    modelled = Modelled(
         cells=[model_cell(machine, cell, *layers[cell.threads, cell.workload]) for cell in cells],
         instructions_per_weight=core.instructions_per_weight(),
     )
+    return modelled, core

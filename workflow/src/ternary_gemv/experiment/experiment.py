@@ -5,8 +5,7 @@ from itertools import product
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Decoder, Shape
-from ternary_gemv.base.validation import choose
-from ternary_gemv.build.catalog import read_catalog
+from ternary_gemv.build.catalog import named, read_catalog
 from ternary_gemv.build.layer import products_of
 from ternary_gemv.config.schema import DEFAULT_THREADS, Config
 from ternary_gemv.config.workspace import Workspace
@@ -14,7 +13,7 @@ from ternary_gemv.experiment import workloads
 from ternary_gemv.experiment.profile import Profile
 from ternary_gemv.experiment.subjects import read_subjects
 from ternary_gemv.machines import host
-from ternary_gemv.records.schema import Basis, Setting, Skipped, Workload
+from ternary_gemv.records.schema import A64FX_BITS, Basis, Setting, Skipped, Workload
 
 
 class Experiment:
@@ -30,20 +29,30 @@ class Experiment:
         self.skipped: list[Skipped] = []
 
         catalog = read_catalog(workspace.root, config.extra_kernels)
-        names = {choose("kernel", name, catalog) for name in config.kernels or catalog}
-        self.kernels = {name: kernel for name, kernel in catalog.items() if name in names}
-        if not (self.machine or host.has_sve()):
-            for name in [name for name, kernel in self.kernels.items() if kernel.needs_sve]:
-                del self.kernels[name]
-                self.skipped.append(Skipped(what=name, reason="this CPU has no SVE"))
+        names = {kernel.name for typed in config.kernels or () for kernel in named(catalog, typed)}
+        names = names or {name for name, k in catalog.items() if config.peers or not k.peer}
+        bits, self.kernels = A64FX_BITS if self.machine else host.vector_bits(), {}
+        for kernel in (kernel for name, kernel in catalog.items() if name in names):
+            lacking = "this CPU has no SVE" if kernel.needs_sve and not bits else None
+            if reason := lacking or kernel.refusal(vector_bits=bits):
+                self.skipped.append(Skipped(what=kernel.name, reason=reason))
+            else:
+                self.kernels[kernel.name] = kernel
         if not self.kernels:
+            what, reason = self.skipped[0].what, self.skipped[0].reason
             raise UserError(
-                "every chosen kernel needs SVE, which this CPU lacks; `scalar` does not"
+                f"no chosen kernel can run here, though `scalar` could. {what}: {reason}"
             )
         self.builds = list(product(self.kernels, self.compilers))
         self.subjects = read_subjects(config, workspace.models())
         self.threads = self._thread_counts()
         self.skipped += self.subjects.skipped
+        studied = dict.fromkeys(setting.workload for setting in self.settings("modelled"))
+        self.skipped += dict.fromkeys(
+            Skipped(what=f"{name} on {work.name}", reason=reason)
+            for (name, kernel), work in product(self.kernels.items(), studied)
+            if (reason := kernel.refusal(*work.widths))
+        )
 
     def _thread_counts(self) -> list[int]:
         asked = self.config.threads
@@ -85,6 +94,11 @@ class Experiment:
             return self.settings(self.basis)
         small = workloads.single(workloads.EMULATED_SHAPE, purpose)
         return [Setting(self.basis, small, self.threads[-1], "hot")]
+
+    @property
+    def smoke_builds(self) -> list[tuple[str, str]]:
+        (setting,) = self.timed_settings("smoke")
+        return [build for build in self.builds if self.kernels[build[0]].takes(setting.workload)]
 
     @property
     def timed_chains(self) -> list[Workload]:

@@ -13,10 +13,10 @@ MINIATURE = Decoder(
     "miniature",
     layers=2,
     products={
-        "qkv": Shape(96, 64),
-        "o": Shape(64, 64),
-        "gate_up": Shape(256, 64),
-        "down": Shape(64, 128),
+        "qkv": Shape(288, 256),
+        "o": Shape(256, 256),
+        "gate_up": Shape(512, 256),
+        "down": Shape(256, 256),
     },
     head_size=8,
 )

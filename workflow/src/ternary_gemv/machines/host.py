@@ -21,6 +21,11 @@ def has_sve() -> bool:
     return platform.machine() == "aarch64" and re.search(r"\bsve\b", features) is not None
 
 
+def vector_bits() -> int:
+    """What a new process gets; 0 without SVE."""
+    return 8 * int(Path("/proc/sys/abi/sve_default_vector_length").read_text()) if has_sve() else 0
+
+
 def _allowed_in(mask_file: Path) -> int:
     mask = int(mask_file.read_text().replace(",", ""), 16)
     return sum(mask >> cpu & 1 for cpu in os.sched_getaffinity(0))

@@ -52,7 +52,9 @@ def make_library(
     """Of the first compiler's builds, which have all passed verification."""
     objects = {"tgv_runtime": runtime_of(harness)}
     for build, record in zip(builds, records, strict=True):
-        objects.setdefault(read_record(record, KernelRecord).kernel, build / OBJECT)
+        found = read_record(record, KernelRecord)
+        if not (found.build.peer or found.build.skipped):
+            objects.setdefault(found.kernel, build / OBJECT)
     builder.archive(objects, archive)
     shutil.copy(builder.toolchain.root / PUBLIC_HEADER, header)
 
@@ -74,8 +76,10 @@ def compile_kernel(
     libmpg: bool,
     attempt: str,
 ) -> None:
-    problem = digest = None
+    problem = digest = peer = None
+    folder.mkdir(parents=True, exist_ok=True)
     try:
+        peer = builder.peer(compiler).description if entry.peer else None
         if read := builder.build(entry, compiler, harness, folder):
             write_receipt(folder / RECEIPT, map(nearby, read), attempt)
         if libmpg and (libraries := libmpg_flags()):
@@ -90,8 +94,10 @@ def compile_kernel(
         problem = _failed(entry, compiler, folder, str(error))
     build = Build(
         compiler_version=builder.toolchain[compiler].version,
-        flags=builder.flags(compiler) + entry.flags,
+        flags=builder.flags(compiler) + entry.all_flags,
+        peer=peer,
         problem=problem,
+        skipped=entry.peer and problem is not None,
         binary_digest=digest,
     )
     write_record(
@@ -101,6 +107,7 @@ def compile_kernel(
             compiler=compiler,
             layout=entry.layout_name,
             activations=entry.activations,
+            variant_of=entry.family if entry.parameters else None,
             build=build,
         ),
     )
@@ -166,8 +173,10 @@ def model_kernel(
             for setting in settings
             if entry.takes(setting.workload)
         ]
+        harness = builder.harness(build)
         try:
-            modelled = model_cells(machine, entry, builder.harness(build), builder.toolchain, cells)
+            if cells:
+                modelled, _ = model_cells(machine, entry, harness, builder.toolchain, cells)
         except KernelError as error:
             modelled = Modelled(
                 problem=_failed(entry, found.compiler, build, f"cannot be modelled: {error}")

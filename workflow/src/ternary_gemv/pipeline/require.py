@@ -16,6 +16,7 @@ def require(stage: str, evidence: list[Path], jobs: Jobs) -> None:
     else:
         archive, crashes = read_archive(jobs.raw), jobs.crashes()
         records = [read_record(path, KernelRecord) for path in evidence]
+        records = [record for record in records if not record.build.skipped]
         faults, advice = (
             {(r.kernel, r.compiler): list(faults_of(r, archive, crashes)) for r in records},
             "",

@@ -41,6 +41,11 @@ def write_schedule(
         for record, build, folder in zip(found, builds, packed, strict=True)
     ]
     tasks, skipped = tasks_of(entrants, settings, setup.machine, setup.seed)
+    skipped += [
+        Skipped(what=f"{record.kernel} ({record.compiler})", reason=str(record.problem))
+        for record in (entrant.record for entrant in entrants)
+        if record.build.skipped
+    ]
     write_record(schedule, make_schedule(setup, purpose, tasks, skipped, Matrices(weights)))
 
 
@@ -108,7 +113,8 @@ def collect(
         record = read_record(path, KernelRecord)
         record = record.model_copy(update={"description": entries[record.kernel].description})
         record = setup.redacted(record, entries.values())
-        named[store_kernel(jobs.raw, record)] = record
+        if not record.build.skipped:
+            named[store_kernel(jobs.raw, record)] = record
     manifest = Manifest(
         target=target,
         version=provenance.release(),

@@ -21,6 +21,7 @@ from ternary_gemv.base.files import content_digest, value_digest, write_text
 from ternary_gemv.base.receipts import valid_token
 from ternary_gemv.base.validation import read_yaml
 from ternary_gemv.build.builder import Builder
+from ternary_gemv.build.llama_cpp import PIN
 from ternary_gemv.build.toolchain import Toolchain
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment.experiment import Experiment
@@ -108,7 +109,9 @@ class Wiring:
             self.experiment = experiment = Experiment(workspace, profile, config)
         self.name, self.results = profile.name, Path("results", profile.name)
         self.jobs = Jobs(self.results / "jobs", self.results / "raw")
-        self.builder = Builder(Toolchain(root, config.toolchain), not experiment.machine)
+        self.builder = Builder(
+            Toolchain(root, config.toolchain, config.llama_cpp), not experiment.machine
+        )
         self.scheduler = Pjm(site=config.fugaku) if profile.scheduler else NoScheduler()
         self.setup = Setup(self.jobs, self.scheduler, experiment.machine, self.builder, config.seed)
         self.libmpg = bool(
@@ -153,6 +156,11 @@ class Wiring:
         found = tools.on_path(name)
         program = found and [os.fspath(found.resolve()), large_digest(found)]
         return value_digest(tools.pins(name), program, self.builder.for_host and host.identity())
+
+    def peer_pin(self, kernel: str) -> str:
+        return (
+            content_digest(self.builder.toolchain.root / PIN) if self.entries[kernel].peer else ""
+        )
 
     def each_build(self, pattern: str) -> list[str]:
         """An output of a rule, for every kernel and compiler."""

@@ -18,8 +18,10 @@ FORMAT_VERSION = 2
 BASELINE = "dense_fp16"
 HEAD_LAYOUTS = ("dense_fp16", "dense_int8")
 A64FX_BITS = 512
+VECTOR_BITS = range(128, 2048 + 1, 128)
 LEAST_HUGE_PAGE_SHARE = 0.9
 
+Activations = Literal["f32", "int8", "int8_blocks"]
 Basis = Literal["measured", "modelled", "emulated"]
 Cache = Literal["cold", "hot"]
 Barrier = Literal["counters", "broadcast"]
@@ -50,6 +52,10 @@ class Workload(Record):
     @property
     def is_chain(self) -> bool:
         return self.head_size > 0
+
+    @property
+    def widths(self) -> list[int]:
+        return [shape.cols for shape in self.products]
 
     @property
     def weights(self) -> int:
@@ -91,7 +97,11 @@ class Setting(NamedTuple):
 class Build(Record):
     compiler_version: str
     flags: list[str]
+    peer: str | None = None
+    """The version of the other project whose code it calls, and that code's flags."""
     problem: str | None = None
+    skipped: bool = False
+    """The problem is only that a peer could not be had."""
     binary_digest: str | None = None
     """Of the binary that is timed."""
     contract_digest: str | None = None
@@ -171,7 +181,8 @@ class KernelRecord(Stored):
     compiler: str
     description: str = ""
     layout: str
-    activations: Literal["f32", "int8"]
+    activations: Activations
+    variant_of: str | None = None
     build: Build
     verdict: Verdict = Verdict()
     modelled: Modelled = Modelled()

@@ -78,6 +78,10 @@ LOOKS = {
     "sve_dot_f32": Look("#117733", "D"),
     "dense_fp16": Look("#000000", "X"),
     "dense_int8": Look("#AA4499", "P"),
+    "ggml_tq1_0": Look("#D9B99B", "o"),
+    "ggml_tq2_0": Look("#D9B99B", "s"),
+    "ggml_q2_0": Look("#D9B99B", "D"),
+    "ggml_q8_0": Look("#D9B99B", "P"),
 }
 FURTHER_COLOURS = ("#EE7733", "#882255", "#0077BB", "#CC3311", "#555555")
 FURTHER_MARKERS = ("*", "d", "h", "H")

@@ -9,15 +9,16 @@ import pandas as pd
 
 from ternary_gemv.analysis import rates, ratios, statistics, tables, wording
 from ternary_gemv.analysis.answers import bounds, bytes_to_speed, fastest, masked, unpacking
-from ternary_gemv.analysis.engine import tokens, tuning
+from ternary_gemv.analysis.engine import tokens, tuning, variants
 from ternary_gemv.analysis.problems import list_problems
 from ternary_gemv.analysis.study import RANKED_BASES, Study
 from ternary_gemv.base.files import write_text
 from ternary_gemv.records.schema import BASELINE, Basis, Setting, Workload
 from ternary_gemv.report.charts import all_charts
+from ternary_gemv.report.peers import llama_cpp
 from ternary_gemv.report.published import comparable_rates, read_published
 
-QUESTIONS = (fastest, tokens, masked, unpacking, bounds, bytes_to_speed, tuning)
+QUESTIONS = (fastest, llama_cpp, tokens, masked, unpacking, bounds, bytes_to_speed, tuning)
 
 
 def _environment() -> jinja2.Environment:
@@ -113,7 +114,7 @@ def save_report(study: Study, figures: Path, html: Path) -> None:
         study=study,
         manifest=study.results.manifest,
         bases=Counter(rate.basis for rate in study.rates),
-        answers=[ask(study) for ask in QUESTIONS],
+        answers=[*(ask(study) for ask in QUESTIONS), *variants(study)],
         leading=leading,
         main_table=leading and tables.worded_ranking(study, leading),
         main_caption=leading and tables.ranking_caption(study, leading),

@@ -13,12 +13,16 @@ class PublishedRate(Record):
     gweights_per_s: float
     source: str
     note: str
+    kernel: str | None = None
+    """The same code in our runs."""
 
 
 class Published(Record):
     sources: dict[str, str]
     threads: int
+    clock_hz: float
     rates: list[PublishedRate]
+    other_ternary_kernels: dict[str, float]
 
 
 @cache

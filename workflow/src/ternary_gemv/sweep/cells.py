@@ -128,7 +128,7 @@ def _task(
         tuned.model_dump(mode="json"),
         [_digest(packed_file(entrant.packed, shape)) for shape in stored],
         [copies, seed, sample_microseconds(basis), basis],
-        [kernel.activations, kernel.error_bound.model_dump()],
+        kernel.contract,
         None if machine else host.identity(),
     )
     pass_seconds = _likely_seconds(record, cell)
@@ -167,8 +167,8 @@ def tasks_of(
             else:
                 what = f"{entrant.kernel.name} on {setting.workload.name}, {setting.cache}"
                 skipped.append(Skipped(what=what, reason=outcome))
-        if own and setting == tuned:
-            variants = (_task(_flagship(own), setting, machine, seed, each) for each in TUNINGS)
+        if setting == tuned and (ours := [task for task in own if not task.entrant.kernel.peer]):
+            variants = (_task(_flagship(ours), setting, machine, seed, each) for each in TUNINGS)
             own += [task for task in variants if isinstance(task, Task)]
         tasks += own
     return tasks, list(dict.fromkeys(skipped))

@@ -39,9 +39,12 @@ def judge(
     problems = {key: "left no sample" for key in keys.values() if key not in void}
     problems |= {key: "gave wrong rows" for key in void if void[key]} | job.jobs.crashes(job.name)
     findings: list[Finding] = []
+    skipped = {each.what for each in schedule.skipped}
     for build in builds:
+        if (name := "{} ({})".format(*build)) in skipped:
+            continue
         problem = problems.get(keys[build]) if build in keys else "did not pass verification"
-        findings.append(("{} ({})".format(*build), problem or "right product", not problem))
+        findings.append((name, problem or "right product", not problem))
     if machine and (probe := archive.probes.get(job.name)):
         emulated = probe.emulated or schedule.timed[0].basis == "emulated"
         findings += node_findings(probe, machine, emulated)

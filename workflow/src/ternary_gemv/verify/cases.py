@@ -1,13 +1,15 @@
 """Inputs that break ternary GEMV code. Every kernel must get all of them right."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ternary_gemv.base.shapes import MAX_DIMENSION, Shape
-from ternary_gemv.weights.layouts.base import Trits
+from ternary_gemv.build.catalog import Kernel
+from ternary_gemv.verify.oracle import LARGEST_IN_BLOCKS
+from ternary_gemv.weights.layouts.base import Trits, pad_to
 from ternary_gemv.weights.seeded import activations, ternary_matrix
 
 SEED = 1
@@ -115,3 +117,16 @@ def standard_cases(tile_rows: int) -> list[Case]:
         *_refusals(),
         *_limits(),
     ]
+
+
+def cases_for(kernel: Kernel, tile_rows: int) -> Iterator[Case]:
+    """The standard cases within the kernel's limits: padded with zeros, or cut to their end."""
+    for case in standard_cases(tile_rows):
+        if not np.isfinite(case.x).all():
+            if kernel.peer:
+                continue
+        elif kernel.block_cols and np.abs(case.x).max() > LARGEST_IN_BLOCKS:
+            continue
+        cols = kernel.nearest_cols(len(case.x))
+        weights, x = pad_to(case.weights[:, -cols:], 1, cols), pad_to(case.x[-cols:], 0, cols)
+        yield replace(case, weights=weights, x=x)

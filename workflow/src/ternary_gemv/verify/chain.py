@@ -26,7 +26,9 @@ def chain_start(widths: Sequence[int], layers: int, seed: int) -> NDArray[np.flo
     """
     generator = np.random.default_rng([seed, *widths])
     hidden = generator.standard_normal(widths[0]) * layers * np.sqrt(max(widths))
-    return np.concatenate([hidden, generator.uniform(0.5, 1.5, sum(widths))]).astype(np.float32)
+    gains = [generator.uniform(0.5, 1.5, width) for width in widths]
+    gains[2] *= 2 / np.sqrt(widths[2])  # The gate cubes its input, which an FP16 scale must hold.
+    return np.concatenate([hidden, *gains]).astype(np.float32)
 
 
 def _product(matrices: Sequence[Matrix], x: Doubles, gains: Doubles) -> Doubles:

@@ -13,7 +13,7 @@ from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness, Reply, Request
 from ternary_gemv.records.schema import A64FX_BITS, Accuracy, Check, Verdict
 from ternary_gemv.verify import oracle
-from ternary_gemv.verify.cases import SEED, Case, standard_cases
+from ternary_gemv.verify.cases import SEED, Case, cases_for
 from ternary_gemv.weights.layouts.base import Layout
 from ternary_gemv.weights.packed import pack
 from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
@@ -37,7 +37,7 @@ def trial_of(kernel: Kernel, layout: Layout, case: Case, guarded_sides: int = 2)
     packed = pack(layout, case.weights, case.scale)
     expectation = None
     if np.isfinite(case.x).all():
-        sums = oracle.row_sums(case.weights, case.x)
+        sums = oracle.row_sums(case.weights, case.x, kernel.block_cols)
         expectation = oracle.expect(kernel, sums, packed.scale, case.small_integers)
     return Trial(case.name, Request(packed, case.x, case.threads, guarded_sides), expectation)
 
@@ -104,11 +104,12 @@ def require_right(kernel: Kernel, harness: Harness, shapes: Iterable[Shape]) -> 
     return trials
 
 
-def measure_accuracy(harness: Harness, layout: Layout) -> list[Accuracy]:
-    weights = ternary_matrix(ACCURACY_SHAPE, SEED)
+def measure_accuracy(kernel: Kernel, harness: Harness, layout: Layout) -> list[Accuracy]:
+    shape = ACCURACY_SHAPE._replace(cols=kernel.nearest_cols(ACCURACY_SHAPE.cols))
+    weights = ternary_matrix(shape, SEED)
     packed = pack(layout, weights)
     kinds: tuple[Literal["plain", "outliers"], ...] = ("plain", "outliers")
-    vectors = [activations(ACCURACY_SHAPE.cols, SEED, kind == "outliers") for kind in kinds]
+    vectors = [activations(shape.cols, SEED, kind == "outliers") for kind in kinds]
     replies = harness.guarded([Request(packed, x) for x in vectors])
     found = []
     for kind, x, reply in zip(kinds, vectors, replies, strict=True):
@@ -127,13 +128,15 @@ def verify(kernel: Kernel, harness: Harness, further: Iterable[Sequence[Trial]] 
     checks: list[Check] = []
     try:
         layout = kernel.load_layout()
-        cases = standard_cases(layout.tile_rows)
+        cases = list(cases_for(kernel, layout.tile_rows))
         trials = [trial_of(kernel, layout, case) for case in cases]
         portable = [trial for trial, case in zip(trials, cases, strict=True) if case.every_length]
         own_bits = A64FX_BITS if harness.qemu else 0
+        others = [bits for bits in kernel.vector_bits if harness.qemu and bits != own_bits]
+        others = [bits for bits in others if bits in OTHER_LENGTHS] or others
         batches = chain(
             [(harness, trials, own_bits)],
-            [(harness.at(bits), portable, bits) for bits in OTHER_LENGTHS if harness.qemu],
+            [(harness.at(bits), portable, bits) for bits in others],
             ((harness, batch, own_bits) for batch in further),
         )
         for batch in batches:
@@ -142,6 +145,6 @@ def verify(kernel: Kernel, harness: Harness, further: Iterable[Sequence[Trial]] 
                 length = f" at {failed.vector_bits} bits" if failed.vector_bits else ""
                 problem = f"failed case '{failed.case}'{length}: {failed.problem}"
                 return Verdict(checks=checks, problem=problem)
-        return Verdict(checks=checks, accuracy=measure_accuracy(harness, layout))
+        return Verdict(checks=checks, accuracy=measure_accuracy(kernel, harness, layout))
     except KernelError as error:
         return Verdict(checks=checks, problem=str(error))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ class Matrices:
             [(self.matrix(shape), SWEEP_SCALE) for shape in each.matrices]
             for each in products_of(workload)
         ]
-        start = chain_start([shape.cols for shape in workload.products], workload.layers, seed)
+        start = chain_start(workload.widths, workload.layers, seed)
         start.tofile(self.x_file(workload))
         np.save(
             self._file(workload, "npy"),
@@ -64,11 +65,16 @@ class Matrices:
         """Shapes with the same columns have the same x."""
         return self._file(what, "x")
 
+    def _sums(self, shape: Shape, block_cols: int) -> oracle.Sums:
+        if block_cols:
+            return _block_sums(self, shape, block_cols)
+        return oracle.Sums(*np.load(self._file(shape, "sums.npy")))
+
     def expectation(self, kernel: Kernel, what: Product | Workload) -> oracle.Expectation:
         """Of a product by itself, or of the end of a chain."""
         if isinstance(what, Workload):
             return expect_chain(np.load(self._file(what, "npy")), kernel.activations)
-        sums = (oracle.Sums(*np.load(self._file(shape, "sums.npy"))) for shape in what.matrices)
+        sums = (self._sums(shape, kernel.block_cols) for shape in what.matrices)
         first, *rest = (oracle.expect(kernel, each, SWEEP_SCALE) for each in sums)
         if what.gated:
             return oracle.gate(first, rest[0] if rest else None)
@@ -77,10 +83,16 @@ class Matrices:
     def trials(self, kernel: Kernel, packed: Path, shapes: list[Shape]) -> Iterator[Trial]:
         if (packed / PACKER_PROBLEM).exists():
             raise KernelError((packed / PACKER_PROBLEM).read_text(encoding="utf-8"))
-        for shape in shapes:
+        for shape in (shape for shape in shapes if not kernel.refusal(shape.cols)):
             x = np.fromfile(self.x_file(shape), np.float32)
             request = Request(read_packed(packed_file(packed, shape)), x)
             yield Trial(f"sweep {shape}", request, self.expectation(kernel, Product((shape,))))
+
+
+@cache
+def _block_sums(matrices: Matrices, shape: Shape, block_cols: int) -> oracle.Sums:
+    x = np.fromfile(matrices.x_file(shape), np.float32)
+    return oracle.row_sums(matrices.matrix(shape), x, block_cols)
 
 
 def checkpoint_trials(kernel: Kernel, folder: Path, seed: int) -> Iterator[Trial]:
@@ -88,4 +100,5 @@ def checkpoint_trials(kernel: Kernel, folder: Path, seed: int) -> Iterator[Trial
     for stored in map(np.load, sorted(folder.glob("*.npz"))):
         weights, name, scale = stored["weights"], str(stored["name"]), float(stored["scale"])
         case = Case(name, weights, activations(weights.shape[1], seed), scale)
-        yield trial_of(kernel, layout, case, guarded_sides=1)
+        if not kernel.refusal(weights.shape[1]):
+            yield trial_of(kernel, layout, case, guarded_sides=1)

@@ -1,4 +1,4 @@
-"""The built-in layouts. Each is a module here that defines `LAYOUT` and bears its name."""
+"""The built-in layouts. Any `Layout` that a module here defines is one."""
 
 import importlib
 import pkgutil
@@ -12,4 +12,5 @@ def built_in_layouts() -> dict[str, Layout]:
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
-    return {module.LAYOUT.name: module.LAYOUT for module in modules if hasattr(module, "LAYOUT")}
+    defined = (value for module in modules for value in vars(module).values())
+    return {value.name: value for value in defined if isinstance(value, Layout)}
