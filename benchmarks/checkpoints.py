@@ -1,4 +1,4 @@
-"""Time and peak memory of `pack` and `inspect` on checkpoints of BitNet-b1.58-2B-4T's size.
+"""Time and peak memory of `pack` and `inspect` on checkpoints of 2B-4T's and Bonsai 8B's size.
 
 Usage: ./run python benchmarks/checkpoints.py [FORMAT ...]    (needs 11 GB of temporary space)
 """
@@ -15,8 +15,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-WRITERS = runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests/checkpoint_writers.py"))
-FORMATS = ("packed", "i2_s", "tq2_0", "tq1_0", "bf16")
+from ternary_gemv.api.context import Context
+from ternary_gemv.base.shapes import Shape
+
+WRITERS = runpy.run_path(
+    str(Path(__file__).resolve().parents[1] / "tests/support/checkpoint_writers.py")
+)
+FORMATS = ("packed", "i2_s", "tq2_0", "tq1_0", "bf16", "bonsai")
 LAYERS = 30
 SHAPES = {
     "q": (2560, 2560),
@@ -30,8 +35,24 @@ SHAPES = {
 VOCABULARY = 128_256
 
 
+def write_bonsai(folder: Path) -> None:
+    """In PQ2_0, with its ternary embedding and head, each made of one block of rows."""
+    decoder = Context().workspace.models()["ternary-bonsai-8b"]
+    kinds = {}
+    for part, (rows, cols) in (decoder.products | {"table": Shape(151_936, 4096)}).items():
+        scales = np.random.default_rng(0).uniform(0.01, 0.04, (128, cols // 128))
+        block = WRITERS["q2_bytes"](WRITERS["random_trits"](128, cols), scales)
+        kinds[part] = np.tile(block, rows // 128), (rows, cols), 142
+    tensors = dict.fromkeys(["token_embd.weight", "output.weight"], kinds.pop("table"))
+    tensors |= {f"blk.{n}.{p}_proj.weight": kinds[p] for n in range(decoder.layers) for p in kinds}
+    WRITERS["write_gguf"](folder / "model.gguf", tensors)
+
+
 def write(folder: Path, form: str, layers: int) -> None:
     """Every layer holds the same weights, which makes no difference to a reader."""
+    if form == "bonsai":
+        write_bonsai(folder)
+        return
     layer: dict[str, object] = {}
     for part, shape in SHAPES.items():
         name, trits = f"{part}_proj.weight", WRITERS["random_trits"](*shape)
@@ -47,7 +68,7 @@ def write(folder: Path, form: str, layers: int) -> None:
             layer[name] = WRITERS["gguf_tensor"](trits, WRITERS["Type"][form.upper()])
     tensors = {f"layers.{n}.{name}": data for n in range(layers) for name, data in layer.items()}
     if form in ("packed", "bf16"):
-        config = WRITERS["bitnet_config"]() if form == "packed" else None
+        config = WRITERS["bitnet_config"]() if form == "packed" else {"model_type": "bitnet"}
         WRITERS["write_safetensors"](folder, tensors, config)
     else:
         tokens = [f"token{number}" for number in range(VOCABULARY)]
@@ -72,17 +93,19 @@ def report(form: str, layers: int) -> None:
         writer = multiprocessing.Process(target=write, args=(model, form, layers))
         writer.start()
         writer.join()
+        kernel = "sve_dot_grouped" if form == "bonsai" else "sve_dot_2bit"
         figures = (
             measure("inspect", model, "--quick"),
             measure("inspect", model),
-            measure("pack", model, "--kernel", "sve_dot_2bit", "--output", output),
+            measure("pack", model, "--kernel", kernel, "--output", output),
         )
-    print(f"| {form} | {layers * len(SHAPES)} | {' | '.join(figures)} |", flush=True)
+    print(f"| {form} | {layers if form != 'bonsai' else 36} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":
     forms = sys.argv[1:] or FORMATS
-    print("| format | tensors | `inspect --quick` | `inspect` | `pack` |\n|---|---|---|---|---|")
+    print("| format | layers | `inspect --quick` | `inspect` | `pack` |\n|---|---|---|---|---|")
     for form in forms:
         report(form, LAYERS)
-    report(forms[0], LAYERS * 10)
+    if "packed" in forms:
+        report("packed", LAYERS * 10)

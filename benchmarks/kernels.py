@@ -6,7 +6,8 @@ from itertools import product
 import pandas as pd
 
 from ternary_gemv.api.context import Context
-from ternary_gemv.base.shapes import parse_shape
+from ternary_gemv.base.shapes import Shape, parse_shape
+from ternary_gemv.cycles.core import CoreModel
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.experiment.workloads import single, token_pass
 from ternary_gemv.records.schema import Setting
@@ -16,6 +17,7 @@ LARGER_MODEL = "llama3-8b-1.58"
 LARGE = "28672x4096"
 # Published shapes with tails, primes, and the smallest sizes with the worst leftover tiles.
 AWKWARD = "3200x8640 2048x5460 640x2560 1009x2003 4099x1031 769x12289 513x1025 541x1025 577x1039"
+AWKWARD += " 513x1152 513x1280 513x1408"
 
 
 def figures(name: str, compiler: str) -> dict[str, object]:
@@ -48,12 +50,31 @@ def figures(name: str, compiler: str) -> dict[str, object]:
     }
 
 
+def further_figures(name: str, batch: int, shapes: list[Shape]) -> dict[str, object]:
+    context = Context()
+    with context.built(context.kernel(name), "gcc") as harness:
+        core = CoreModel(context.kernel(name), harness, context.tools, shapes, batch)
+    rates = [batch * s.weights / (core.prepare_cycles(s.cols) + core.run_cycles(s)) for s in shapes]
+    return {"kernel": f"`{name}`", "batch": batch, "least": min(rates), "most": max(rates)}
+
+
 def main() -> None:
     builds = product(Context().catalog, ("gcc", "clang"))
     with ProcessPoolExecutor() as pool:
         table = pd.DataFrame(pool.map(figures, *zip(*builds, strict=True)))
     print("Modelled, not measured: weights a cycle on one core, then 48 threads from cold memory.")
     print(table.to_markdown(index=False, floatfmt=".2f"))
+
+    models = Context().workspace.models()
+    own = list(models[MODEL].products.values())
+    bonsai = [s for model in models.values() if model.group_cols for s in model.products.values()]
+    batched = product(("sve_dot_2bit", "sve_dot_base3", "sve_dot_grouped"), range(1, 10), [own])
+    grouped = product(("sve_dot_grouped", "sve_dot_grouped_64"), [1], [bonsai])
+    for title, asked in (("2B-4T's shapes", batched), ("Ternary Bonsai's shapes", grouped)):
+        with ProcessPoolExecutor() as pool:
+            table = pd.DataFrame(pool.map(further_figures, *zip(*asked, strict=True)))
+        print(f"\nWeights times vectors a cycle, on {title}:")
+        print(table.to_markdown(index=False, floatfmt=".1f"))
 
 
 if __name__ == "__main__":

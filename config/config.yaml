@@ -7,6 +7,7 @@ checkpoints: []
 compilers: [gcc]
 threads: [1, 12, 48]
 cache: [cold, hot]
+batch: [4]
 seed: 0
 extra_kernels: []
 peers: true

@@ -114,5 +114,5 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
     }
 }
 
-const tgv_kernel tgv_dense_fp16 = {"dense_fp16", tgv_blocks_prepared_bytes, tgv_blocks_prepare,
-                                   run};
+const tgv_kernel tgv_dense_fp16 = {"dense_fp16", tgv_blocks_prepared_bytes, tgv_blocks_prepare, run,
+                                   NULL};

@@ -51,4 +51,5 @@ TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, siz
     return svcvt_f32_x(svptrue_b32(), *tgv_sum(sums, 0, field, 0));
 }
 
-const tgv_kernel tgv_dense_int8 = {"dense_int8", tgv_dot_prepared_bytes, tgv_quantise, tgv_dot_run};
+const tgv_kernel tgv_dense_int8 = {"dense_int8", tgv_dot_prepared_bytes, tgv_quantise, tgv_dot_run,
+                                   NULL};

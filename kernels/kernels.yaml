@@ -49,6 +49,22 @@
   activations: f32
   error_bound: {of_sum: 0, of_max: 1.197e-7}
 
+- name: sve_dot_grouped
+  description: SDOT on four rows a byte, with scales for groups of 128 columns
+  source: sve_dot_grouped.c
+  layout: dot_grouped
+  activations: int8_blocks
+  block_cols: 128
+  cols_multiple: 128
+
+- name: sve_dot_grouped_64
+  description: SDOT on four rows a byte, with scales for groups of 64 columns
+  source: sve_dot_grouped_64.c
+  layout: dot_grouped_64
+  activations: int8_blocks
+  block_cols: 64
+  cols_multiple: 64
+
 - name: dense_fp16
   description: Tuned FP16 baseline with float32 sums
   source: dense_fp16.c

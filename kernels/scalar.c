@@ -35,4 +35,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
     }
 }
 
-const tgv_kernel tgv_scalar = {"row_major_2bit", prepared_bytes, prepare, run};
+const tgv_kernel tgv_scalar = {"row_major_2bit", prepared_bytes, prepare, run, NULL};

@@ -17,4 +17,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
 }
 
 const tgv_kernel tgv_sve_addsub = {"row_major_2bit", tgv_row_major_prepared_bytes,
-                                   tgv_row_major_prepare, run};
+                                   tgv_row_major_prepare, run, NULL};

@@ -25,4 +25,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
 }
 
 const tgv_kernel tgv_sve_addsub_blocked = {"bit_planes", tgv_blocks_prepared_bytes,
-                                           tgv_blocks_prepare, run};
+                                           tgv_blocks_prepare, run, NULL};

@@ -7,11 +7,11 @@
  * Layout: dot_base3, tiles of 60 rows. A byte is 122 + w0 + 3 w1 + 9 w2 + 27 w3 + 81 w4.
  * Cost: 4 UMULH and 5 UDOT for 320 weights, on two pipes.
  * Error: the integer sum is exact, and y is within 4 ulp of scale * sum / s. */
-enum { FIELDS = 5, VECTORS = 3, PLANES = 1 };
+enum { FIELDS = 5, VECTORS = 3, PLANES = 1, TGV_PAIR_VECTORS = 0 };
 #define TGV_UNSIGNED
 
 /* tgv_dot_run walks the tiles, and calls the own_ functions of this file. */
-#include "private/dot_tiles.h"
+#include "private/dot_batch.h"
 /* tgv_quantise rounds the activations to int8. */
 #include "private/quantise.h"
 
@@ -111,6 +111,88 @@ TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
     }
 }
 
+/* A batch's twenty sums leave no registers to keep a step's activations in, so they are loaded
+ * again for each pair of fields. A phase has one division, whose 9 cycles then fit into a turn. */
+enum { PHASES = FIELDS };
+
+TGV_INLINE void batch_phase(const tgv_pass *pass, tgv_sums sums, svuint8_t *bytes,
+                            const uint8_t *const xs[], ptrdiff_t offset, size_t phase) {
+    svuint8_t a, b, c, d, *const x[TGV_CHAINS] = {&a, &b, &c, &d};
+    TGV_UNROLL
+    for (size_t m = 0; m < TGV_CHAINS && phase % 2 == 0; m++) {
+        *x[m] = tgv_activations(pass, xs[m] + offset);
+    }
+    TGV_KEEP_ORDER();
+    TGV_UNROLL
+    for (size_t field = phase; field < tgv_min(FIELDS, phase + 2); field++) {
+        TGV_UNROLL
+        for (size_t m = 0; m < TGV_CHAINS && phase % 2 == 0; m++) {
+            TGV_UDOT(*tgv_batch_sum(pass, sums, m, field, 0), *bytes, *x[m]);
+        }
+        TGV_KEEP_ORDER();
+        if (field == phase && field + 1 < FIELDS) {
+            TGV_HIGH_HALF(*bytes, svdup_u8(field ? THIRD : THIRD_OF_BYTE));
+        }
+    }
+}
+
+TGV_INLINE void batch_advance(const uint8_t *xs[], size_t steps) {
+    TGV_UNROLL
+    for (size_t m = 0; m < TGV_CHAINS; m++) {
+        xs[m] += steps * TGV_STEP_COLS;
+        TGV_HIDE(xs[m]);
+    }
+}
+
+/* As `five_turns`, with the steps in flight one phase apart. */
+TGV_INLINE void batch_turns(const tgv_pass *pass, tgv_sums sums, tgv_loaded bytes, tgv_cursor *at,
+                            const uint8_t *xs[], int ending, int beginning) {
+    TGV_UNROLL
+    for (ptrdiff_t turn = 0; turn < PHASES; turn++) {
+        TGV_UNROLL
+        for (size_t n = 0; n < PHASES; n++) {
+            /* The fastest order on the model. The last phase frees the next step's register. */
+            const ptrdiff_t phase = (const int[PHASES]){4, 1, 3, 2, 0}[n];
+            const ptrdiff_t ahead = turn - 1 - phase;
+            if (ahead < 0 ? ending : beginning) {
+                batch_phase(pass, sums, bytes[(ahead + PHASES) % PHASES], xs, ahead * TGV_STEP_COLS,
+                            phase);
+            }
+            if (phase == PHASES - 1 && beginning) {
+                *bytes[turn] = tgv_weights(pass, *at, 0);
+                at->weights += tgv_step_bytes(pass);
+            }
+        }
+    }
+    batch_advance(xs, PHASES);
+}
+
+TGV_INLINE void own_accumulate_batch(const tgv_pass *pass, const ptrdiff_t apart[], size_t count,
+                                     tgv_sums sums) {
+    (void)count;
+    svuint8_t a, b, c, d, e;
+    tgv_loaded bytes = {&a, &b, &c, &d, &e};
+    tgv_cursor at = tgv_first_step(pass);
+    const uint8_t *xs[] = {at.x, at.x + apart[1], at.x + apart[2], at.x + apart[3]};
+    TGV_KEEP_ROLLED
+    for (size_t odd = pass->steps % PHASES; odd; odd--, batch_advance(xs, 1)) {
+        a = tgv_weights(pass, at, 0);
+        at.weights += tgv_step_bytes(pass);
+        TGV_UNROLL
+        for (size_t phase = 0; phase < PHASES; phase++) {
+            batch_phase(pass, sums, &a, xs, 0, phase);
+        }
+    }
+    if (pass->steps >= PHASES) {
+        batch_turns(pass, sums, bytes, &at, xs, 0, 1);
+        TGV_KEEP_ROLLED
+        for (size_t left = pass->steps / PHASES - 1; left; left--) {
+            batch_turns(pass, sums, bytes, &at, xs, 1, 1);
+        }
+        batch_turns(pass, sums, bytes, &at, xs, 1, 0);
+    }
+}
+
 /* A field holds weight + 1, or + 2 in field 0, and an activation is q + 128. */
 TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, size_t field) {
     const svbool_t all = svptrue_b32();
@@ -123,4 +205,4 @@ TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, siz
 }
 
 const tgv_kernel tgv_sve_dot_base3 = {"dot_base3", tgv_dot_prepared_bytes, tgv_quantise,
-                                      tgv_dot_run};
+                                      tgv_dot_run, tgv_dot_run_batch};

@@ -124,5 +124,5 @@ TGV_INLINE svfloat32_t own_row_products(const tgv_pass *pass, tgv_sums sums, siz
     return svmla_x(all, svcvt_f32_x(all, low), svcvt_f32_x(all, high), 65536.0f);
 }
 
-const tgv_kernel tgv_sve_dot_f32 = {"dot_2bit_narrow", tgv_dot_prepared_bytes, prepare,
-                                    tgv_dot_run};
+const tgv_kernel tgv_sve_dot_f32 = {"dot_2bit_narrow", tgv_dot_prepared_bytes, prepare, tgv_dot_run,
+                                    NULL};

@@ -38,4 +38,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
 }
 
 const tgv_kernel tgv_sve_fma_blocked = {"bit_planes", tgv_blocks_prepared_bytes, tgv_blocks_prepare,
-                                        run};
+                                        run, NULL};

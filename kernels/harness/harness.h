@@ -41,11 +41,12 @@ typedef struct {
 typedef struct {
     char name[NAME_BYTES];   /* of a chain's files */
     size_t count, head_size; /* which is 0 unless the products form a chain */
+    size_t batch;
     source products[MAX_PRODUCTS];
 } layer;
 
 layer read_layer(const char *path, tgv_packed *(*read)(const char *path));
-void *read_named(const char *name, const char *suffix, size_t bytes);
+void *read_named(const char *name, const char *suffix, size_t bytes, size_t batch);
 tgv_step *load_steps(tgv_team *team, const layer *each, size_t layers);
 size_t chain_floats(const tgv_step steps[]);
 void chain_steps(tgv_step steps[], size_t layers, size_t head_size, const float *start);

@@ -7,7 +7,8 @@ static const struct {
     int fixed, repeated;
     int (*run)(int count, char **arguments);
 } commands[] = {
-    {"guard", "SECONDS_EACH (WEIGHTS X OUTPUT THREADS GUARDED_SIDES)...", 1, 5, guard_command},
+    {"guard", "SECONDS_EACH (WEIGHTS X OUTPUT THREADS GUARDED_SIDES BATCH)...", 1, 6,
+     guard_command},
     {"multiply", "OUTPUT SECONDS " TEAM " LAYER LAYERS", 7, 0, multiply_command},
     {"time", "OUTPUT SECONDS SAMPLE_US " TEAM " LAYER LAYERS COPIES", 9, 0, time_command},
     {"probe",

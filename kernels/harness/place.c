@@ -24,7 +24,12 @@ static void no_run(const void *tiles, size_t rows, size_t cols, float scale, con
     (void)tiles, (void)rows, (void)cols, (void)scale, (void)prepared, (void)y;
 }
 
-static const tgv_kernel no_kernel = {"", no_bytes, no_prepare, no_run};
+static void no_batch(const void *tiles, size_t rows, size_t cols, const tgv_vector vectors[],
+                     size_t count) {
+    (void)tiles, (void)rows, (void)cols, (void)vectors, (void)count;
+}
+
+static const tgv_kernel no_kernel = {"", no_bytes, no_prepare, no_run, no_batch};
 
 /* A norm takes a longer way with an x of zeros, which no timed chain has. */
 static float *ones(size_t count) {
@@ -49,11 +54,13 @@ static void print_step(tgv_team *team, const tgv_step *step) {
     }
     tgv_member *member = &team->members[fullest - shares];
     const double whole = fullest->rows;
-    require(tgv_make_room(member, step->product) ? TGV_OK : TGV_NO_MEMORY, "the trace");
+    require(tgv_make_room(member, step->product, step->batch) ? TGV_OK : TGV_NO_MEMORY,
+            "the trace");
     fullest->rows = least(fullest->rows, MOST_TRACED_ROWS);
     printf("], \"traced_share\": %.9g}", fullest->rows / whole);
     tgv_step traced = *step;
-    traced.x = step->gains ? ones(tgv_cols(step->product)) : step->x;
+    traced.x =
+        step->gains ? ones(step->batch * (step->x_stride + tgv_cols(step->product))) : step->x;
     tgv_trace_mark();
     tgv_prefetch(member, tgv_take_step(member, &traced, &traced));
     tgv_trace_mark();
@@ -71,11 +78,13 @@ static void print_layer(const tgv_placement *place, const layer *each) {
                          &steps[p].product),
                 from->name);
         steps[p].product->team = team;
-        steps[p].x = allocate_lines(tgv_cols(steps[p].product) * sizeof(float));
-        steps[p].y = allocate_lines(tgv_rows(steps[p].product) * sizeof(float));
+        steps[p].batch = each->batch;
+        steps[p].x = allocate_lines(each->batch * tgv_cols(steps[p].product) * sizeof(float));
+        steps[p].y = allocate_lines(each->batch * tgv_rows(steps[p].product) * sizeof(float));
     }
     if (each->head_size) {
-        chain_steps(steps, 1, each->head_size, allocate_lines(chain_floats(steps) * sizeof(float)));
+        chain_steps(steps, 1, each->head_size,
+                    allocate_lines(each->batch * chain_floats(steps) * sizeof(float)));
     }
     printf("{\"line_bytes\": %zu, ", team->line_bytes);
     print_integers(stdout, "cpus", place->cpu, place->threads);

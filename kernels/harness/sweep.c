@@ -22,14 +22,14 @@ typedef struct {
 
 /* Counts the wrong rows, and spoils them all so that the next check needs a new result. */
 static void check_and_spoil(cell *job, const tgv_step *done, const expectation *expected) {
-    for (size_t row = 0; row < tgv_rows(done->product); row++) {
+    for (size_t row = 0; row < done->batch * tgv_rows(done->product); row++) {
         job->wrong_rows += !(fabs(done->y[row] - expected[row].wanted) <= expected[row].bound);
         done->y[row] = NAN;
     }
 }
 
 static expectation *read_expected(const char *name, const tgv_step *step) {
-    return read_named(name, "expected", tgv_rows(step->product) * sizeof(expectation));
+    return read_named(name, "expected", tgv_rows(step->product) * sizeof(expectation), step->batch);
 }
 
 static void repeat_pass(tgv_team *team, void *given, size_t repetitions) {
@@ -47,7 +47,7 @@ static void repeat_prepare(tgv_member *self, const void *given, size_t repetitio
     const cell *job = given;
     while (repetitions--) {
         for (size_t p = 0; p < job->a_layer; p++) {
-            tgv_prepare_step(self, &job->steps[p], &(float){0});
+            tgv_prepare_step(self, &job->steps[p]);
         }
     }
     tgv_arrive(self);
@@ -108,10 +108,12 @@ int time_command(int count, char **arguments) {
     for (size_t p = 0; p < each.count; p++) {
         const char *name = each.products[p].name;
         expected[p] = read_expected(name, &job.steps[p]);
-        job.steps[p].x = read_named(name, "x", tgv_cols(job.steps[p].product) * sizeof(float));
+        job.steps[p].x =
+            read_named(name, "x", tgv_cols(job.steps[p].product) * sizeof(float), each.batch);
     }
     if (each.head_size) {
-        chain_start = read_named(each.name, "x", chain_floats(job.steps) * sizeof(float));
+        chain_start =
+            read_named(each.name, "x", chain_floats(job.steps) * sizeof(float), each.batch);
         chain_end = read_expected(each.name, &job.steps[job.a_pass - 1]);
     }
     allow_seconds(parse_count(arguments[1], 1, 1 << 20));

@@ -28,6 +28,15 @@ typedef enum {
     TGV_NO_THREAD
 } tgv_status;
 
+/* One activation vector of a batch, with what `run` would be given for it. */
+typedef struct {
+    const void *prepared;
+    float scale;
+    float *y;
+} tgv_vector;
+
+#define TGV_MAX_BATCH 8
+
 typedef struct {
     /* The name of the layout that `run` reads, as a packed file states it. */
     const char *layout;
@@ -42,16 +51,43 @@ typedef struct {
      * matrix's last may be narrower. Threads may share `prepared` and take a range each. */
     void (*run)(const void *tiles, size_t rows, size_t cols, float scale, const void *prepared,
                 float *y);
+
+    /* May be NULL. Gives the bits of `run` for each of 2 to TGV_MAX_BATCH vectors, from one reading
+     * of the weights. Call it through tgv_run_vectors. */
+    void (*run_batch)(const void *tiles, size_t rows, size_t cols, const tgv_vector vectors[],
+                      size_t count);
 } tgv_kernel;
 
+/* Any number of vectors on any kernel. Without a batched loop, a tile stays in the cache while each
+ * vector takes its turn. `tile_rows` and `tile_bytes` are the packed file's. */
+static inline void tgv_run_vectors(const tgv_kernel *kernel, const void *tiles, size_t tile_rows,
+                                   size_t tile_bytes, size_t rows, size_t cols,
+                                   const tgv_vector vectors[], size_t count) {
+    for (size_t now; count; vectors += now, count -= now) {
+        now = count < TGV_MAX_BATCH ? count : TGV_MAX_BATCH;
+        if (now > 1 && kernel->run_batch) {
+            kernel->run_batch(tiles, rows, cols, vectors, now);
+            continue;
+        }
+        const size_t step = now > 1 ? tile_rows : rows;
+        for (size_t row = 0, offset = 0; row < rows; row += step, offset += tile_bytes) {
+            for (const tgv_vector *each = vectors; each < vectors + now; each++) {
+                kernel->run((const char *)tiles + offset, rows - row < step ? rows - row : step,
+                            cols, each->scale, each->prepared, each->y + row);
+            }
+        }
+    }
+}
+
 extern const tgv_kernel tgv_scalar, tgv_sve_fma, tgv_sve_addsub, tgv_sve_fma_blocked,
-    tgv_sve_addsub_blocked, tgv_sve_dot_2bit, tgv_sve_dot_base3, tgv_sve_dot_f32, tgv_dense_fp16,
-    tgv_dense_int8;
+    tgv_sve_addsub_blocked, tgv_sve_dot_2bit, tgv_sve_dot_base3, tgv_sve_dot_f32,
+    tgv_sve_dot_grouped, tgv_sve_dot_grouped_64, tgv_dense_fp16, tgv_dense_int8;
 
 #define TGV_PACKED_MAGIC "TGVPACK"
 #define TGV_PACKED_VERSION 2
 
-/* A packed file is this little-endian header of 256 bytes, and then the tiles. */
+/* A packed file is this little-endian header of 256 bytes, and then the tiles. After those come
+ * a float for each row if it has row scales, and a sign for each column if it is rotated. */
 typedef struct {
     char magic[8];
     uint32_t version;
@@ -62,7 +98,9 @@ typedef struct {
     uint64_t payload_bytes;
     float scale;
     uint32_t payload_crc32; /* from version 2, of the header too, with this member as zero */
-    char layout[200];
+    char layout[192];
+    uint32_t has_row_scales; /* which multiply y */
+    uint32_t rotation_block; /* if not 0, y = W H (signs * x), with Hadamard blocks of this size */
 } tgv_packed;
 
 static inline size_t tgv_tile_count(const tgv_packed *packed) {
@@ -103,9 +141,13 @@ static inline uint32_t tgv_crc32(uint32_t crc, const void *data, size_t size) {
     return ~crc;
 }
 
-/* NULL if `kernel` can run the `size` bytes at `packed`; otherwise the reason why not. */
-static inline const char *tgv_packed_problem(const tgv_packed *packed, size_t size,
-                                             const tgv_kernel *kernel) {
+static inline size_t tgv_row_scale_bytes(const tgv_packed *packed) {
+    return packed->has_row_scales ? packed->rows * sizeof(float) : 0;
+}
+
+/* NULL if the `size` bytes at `packed` are a whole file in `kernel`'s layout; otherwise why not. */
+static inline const char *tgv_file_problem(const tgv_packed *packed, size_t size,
+                                           const tgv_kernel *kernel) {
     if (size < sizeof *packed || memcmp(packed->magic, TGV_PACKED_MAGIC, 8) != 0) {
         return "not a packed weight file";
     }
@@ -115,21 +157,35 @@ static inline const char *tgv_packed_problem(const tgv_packed *packed, size_t si
     if (strncmp(packed->layout, kernel->layout, sizeof packed->layout) != 0) {
         return "the file's layout is not the one that the kernel reads";
     }
-    if (packed->payload_bytes != size - sizeof *packed) {
+    const size_t rest = size - sizeof *packed;
+    const size_t extras = tgv_row_scale_bytes(packed) + (packed->rotation_block ? packed->cols : 0);
+    if (packed->payload_bytes > rest || rest - packed->payload_bytes != extras) {
         return "the file is not as long as its header says";
     }
     if (packed->rows - 1 >= TGV_MAX_DIMENSION || packed->cols - 1 >= TGV_MAX_DIMENSION ||
         packed->tile_rows == 0 || packed->tile_bytes == 0 ||
+        (packed->rotation_block & (packed->rotation_block - 1)) != 0 ||
+        (packed->rotation_block && packed->cols % packed->rotation_block != 0) ||
         (packed->payload_bytes - 1) / packed->tile_bytes + 1 != tgv_tile_count(packed)) {
         return "the file's header is damaged";
     }
     tgv_packed header = *packed;
     header.payload_crc32 = 0;
     const uint32_t crc = tgv_crc32(0, &header, packed->version > 1 ? sizeof header : 0);
-    if (tgv_crc32(crc, packed + 1, packed->payload_bytes) != packed->payload_crc32) {
+    if (tgv_crc32(crc, packed + 1, rest) != packed->payload_crc32) {
         return "the file is damaged: its checksum does not match";
     }
     return NULL;
+}
+
+/* NULL if `kernel` by itself gives the file's product; otherwise the reason why not. */
+static inline const char *tgv_packed_problem(const tgv_packed *packed, size_t size,
+                                             const tgv_kernel *kernel) {
+    const char *problem = tgv_file_problem(packed, size, kernel);
+    if (!problem && (packed->has_row_scales || packed->rotation_block)) {
+        return "the file has row scales or a rotation, which only tgv_load applies";
+    }
+    return problem;
 }
 
 /* The rest is libternary_gemv, which never prints or exits. Only one thread at a time may use a
@@ -167,6 +223,9 @@ typedef struct {
     /* x has only cols / repeats values, and each run of `head_size` stands for `repeats` heads, as
      * V does under grouped-query attention. */
     size_t head_size, repeats;
+    /* Vectors that share the reading of the weights. Those of y and `residual` follow each other,
+     * and so do those of x unless `x_stride` gives the floats from one to the next. */
+    size_t batch, x_stride;
 } tgv_step;
 
 const char *tgv_status_text(tgv_status status);
@@ -179,8 +238,8 @@ tgv_status tgv_team_create(const tgv_settings *settings, tgv_team **team);
 /* Ends the threads, and frees every product of the team. */
 void tgv_team_destroy(tgv_team *team);
 
-/* Makes one product of packed files that share an input, each with its own scale. Every thread
- * keeps its rows in its own memory. */
+/* Makes one product of packed files that share an input, each with its own scales but all
+ * with one rotation. Every thread keeps its rows in its own memory. */
 tgv_status tgv_load(tgv_team *team, const tgv_kernel *kernel, tgv_combination combination,
                     const char *const paths[], size_t count, tgv_product **product);
 

@@ -38,4 +38,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
     }
 }
 
-const tgv_kernel tgv_ggml = {TEXT_OF(LAYOUT), prepared_bytes, prepare, run};
+const tgv_kernel tgv_ggml = {TEXT_OF(LAYOUT), prepared_bytes, prepare, run, NULL};

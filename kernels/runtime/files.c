@@ -39,11 +39,11 @@ tgv_status tgv_read_packed(const char *path, const tgv_kernel *kernel, tgv_packe
     if (!file) {
         return errno == ENOMEM ? TGV_NO_MEMORY : TGV_CANNOT_READ;
     }
-    if (!tgv_packed_problem(file, bytes, kernel)) {
+    if (!tgv_file_problem(file, bytes, kernel)) {
         return TGV_OK;
     }
     const bool sound = bytes >= sizeof *file &&
-                       !tgv_packed_problem(file, bytes, &(tgv_kernel){.layout = file->layout});
+                       !tgv_file_problem(file, bytes, &(tgv_kernel){.layout = file->layout});
     free(file);
     *packed = NULL;
     return sound ? TGV_WRONG_LAYOUT : TGV_BAD_FILE;

@@ -15,13 +15,14 @@ static bool reserve(tgv_member *self, tgv_buffer *buffer, size_t bytes) {
     return true;
 }
 
-/* Grows the thread's working buffers to what its share of `product` needs. */
-bool tgv_make_room(tgv_member *self, const tgv_product *product) {
+/* Grows the thread's working buffers to what its share of `product` needs for so many vectors. */
+bool tgv_make_room(tgv_member *self, const tgv_product *product, size_t vectors) {
     const size_t sums =
         product->shares[self->thread].rows * (product->combination == TGV_GATED ? 2 : 1);
+    const size_t prepared = round_up(product->kernel->prepared_bytes(product->cols), LINE_BYTES);
     return reserve(self, &self->normalised, product->cols * sizeof(float)) &&
-           reserve(self, &self->prepared, product->kernel->prepared_bytes(product->cols)) &&
-           reserve(self, &self->sums, sums * sizeof(float));
+           reserve(self, &self->prepared, vectors * prepared) &&
+           reserve(self, &self->sums, vectors * sums * sizeof(float));
 }
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
 
 static tgv_status fill_share(tgv_member *self, const loading *job) {
     tgv_share *share = &job->product->shares[self->thread];
-    if (!tgv_make_room(self, job->product)) {
+    if (!tgv_make_room(self, job->product, 1)) {
         return TGV_NO_MEMORY;
     }
     char *tiles = share->rows ? tgv_allocate(&self->arena, share->bytes) : NULL;
@@ -49,6 +50,16 @@ static tgv_status fill_share(tgv_member *self, const loading *job) {
         }
         piece->tiles = tiles;
         tiles += round_up(piece->bytes, LINE_BYTES);
+        const tgv_packed *matrix = job->matrices[piece->matrix];
+        if (matrix->has_row_scales) {
+            const char *all = (const char *)(matrix + 1) + matrix->payload_bytes;
+            void *own = tgv_allocate(&self->arena, piece->rows * sizeof(float));
+            if (!own) {
+                return TGV_NO_MEMORY;
+            }
+            piece->row_scales =
+                memcpy(own, all + piece->first_row * sizeof(float), piece->rows * sizeof(float));
+        }
     }
     return TGV_OK;
 }

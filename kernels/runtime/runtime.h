@@ -22,6 +22,10 @@ static inline size_t least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+static inline size_t batch_of(const tgv_step *step) {
+    return step->batch ? step->batch : 1;
+}
+
 /* files.c */
 void *tgv_read_file(const char *path, size_t *bytes);
 tgv_status tgv_read_packed(const char *path, const tgv_kernel *kernel, tgv_packed **packed);
@@ -59,6 +63,8 @@ typedef struct {
     const void *tiles;
     size_t matrix, first_row, rows, bytes;
     float scale;
+    size_t tile_bytes;
+    const float *row_scales;
 } tgv_piece;
 
 /* One thread's part of a product: its pieces' bytes in a row, and the part of y that they give. */
@@ -71,8 +77,10 @@ typedef struct {
 struct tgv_product {
     tgv_team *team;
     const tgv_kernel *kernel;
-    size_t rows, cols;
+    size_t rows, cols, tile_rows;
     tgv_combination combination;
+    uint32_t rotation_block;
+    const int8_t *signs;
     tgv_product *next;           /* the guess at what follows it: what did last time */
     tgv_product *loaded_earlier; /* for freeing */
     tgv_share shares[];
@@ -149,7 +157,7 @@ void tgv_seat_caller(tgv_team *team);
 tgv_status tgv_load_packed(tgv_team *team, const tgv_kernel *kernel, tgv_combination combination,
                            const tgv_packed *const matrices[], size_t count,
                            const tgv_product *twin, tgv_product **product);
-bool tgv_make_room(tgv_member *self, const tgv_product *product);
+bool tgv_make_room(tgv_member *self, const tgv_product *product, size_t vectors);
 
 /* step.c. What a thread will read first after the barrier. */
 typedef struct {
@@ -158,7 +166,7 @@ typedef struct {
     size_t weight_bytes, gain_bytes;
 } tgv_ahead;
 
-tgv_status tgv_prepare_step(tgv_member *self, const tgv_step *step, float *factor);
+void tgv_prepare_step(tgv_member *self, const tgv_step *step);
 tgv_ahead tgv_take_step(tgv_member *self, const tgv_step *step, const tgv_step *next);
 void tgv_prefetch(const tgv_member *self, tgv_ahead ahead);
 

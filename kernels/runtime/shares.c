@@ -66,6 +66,10 @@ static size_t grains_in(const tgv_packed *matrix) {
     return (matrix->rows + grain_of(matrix) - 1) / grain_of(matrix);
 }
 
+static const void *signs_of(const tgv_packed *matrix) {
+    return (const char *)(matrix + 1) + matrix->payload_bytes + tgv_row_scale_bytes(matrix);
+}
+
 static tgv_status check(tgv_combination combination, const tgv_packed *const matrices[],
                         size_t count) {
     const bool gated = combination == TGV_GATED;
@@ -82,7 +86,8 @@ static tgv_status check(tgv_combination combination, const tgv_packed *const mat
             return TGV_BAD_FILE;
         }
         if (each->cols != first->cols || each->tile_rows != first->tile_rows ||
-            (gated && each->rows != first->rows)) {
+            (gated && each->rows != first->rows) || each->rotation_block != first->rotation_block ||
+            (each->rotation_block && memcmp(signs_of(each), signs_of(first), each->cols) != 0)) {
             return TGV_BAD_ARGUMENT;
         }
     }
@@ -109,14 +114,22 @@ tgv_status tgv_plan(const tgv_kernel *kernel, tgv_combination combination,
     }
     const size_t most_pieces =
         gated ? count * least(threads, grains) : least(threads + count, grains);
-    tgv_product *made = *product =
-        calloc(1, sizeof *made + threads * sizeof(tgv_share) + most_pieces * sizeof(tgv_piece));
+    const tgv_packed *any = matrices[0];
+    const size_t signs = any->rotation_block ? any->cols : 0;
+    tgv_product *made = *product = calloc(1, sizeof *made + threads * sizeof(tgv_share) +
+                                                 most_pieces * sizeof(tgv_piece) + signs);
     if (!made) {
         return TGV_NO_MEMORY;
     }
-    *made = (tgv_product){
-        .kernel = kernel, .rows = rows, .cols = matrices[0]->cols, .combination = combination};
     tgv_piece *piece = (tgv_piece *)(made->shares + threads);
+    *made =
+        (tgv_product){.kernel = kernel,
+                      .rows = rows,
+                      .cols = any->cols,
+                      .tile_rows = any->tile_rows,
+                      .combination = combination,
+                      .rotation_block = any->rotation_block,
+                      .signs = signs ? memcpy(piece + most_pieces, signs_of(any), signs) : NULL};
     for (size_t thread = 0, row = 0; thread < (size_t)threads; thread++) {
         const size_t from = grains * thread / threads, to = grains * (thread + 1) / threads;
         tgv_share *share = &made->shares[thread];
@@ -126,9 +139,12 @@ tgv_status tgv_plan(const tgv_kernel *kernel, tgv_combination combination,
             const size_t first = (from > passed ? from - passed : 0) * grain_of(matrix);
             const size_t end = least((to - passed) * grain_of(matrix), matrix->rows);
             if (first < end) {
-                *piece = (tgv_piece){
-                    NULL,         i, first, end - first, range_bytes(matrix, first, end - first),
-                    matrix->scale};
+                *piece = (tgv_piece){.matrix = i,
+                                     .first_row = first,
+                                     .rows = end - first,
+                                     .bytes = range_bytes(matrix, first, end - first),
+                                     .scale = matrix->scale,
+                                     .tile_bytes = matrix->tile_bytes};
                 share->bytes += round_up(piece->bytes, LINE_BYTES);
                 share->rows += gated && i ? 0 : piece->rows;
                 share->piece_count++, piece++;

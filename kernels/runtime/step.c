@@ -19,11 +19,11 @@ static size_t repeats_of(const tgv_step *step) {
 }
 
 /* Writes x * gains, with each head repeated, and gives the sum of the squares of those x. */
-static float apply_gains(const tgv_step *step, size_t cols, float *out) {
+static float apply_gains(const tgv_step *step, const float *first, size_t cols, float *out) {
     const size_t repeats = repeats_of(step), head = repeats > 1 ? step->head_size : cols;
     lanes a = SPREAD(0), b = a, c = a, d = a, e = a, f = a, g = a, h = a;
     lanes *const sums[TOGETHER] = {&a, &b, &c, &d, &e, &f, &g, &h};
-    const float *first = step->x, *gains = step->gains;
+    const float *gains = step->gains;
     for (size_t to = 0, repeat = 0; to < cols; to += head) {
         const float *x = first, *const end = first + head;
         for (size_t left = head / (TOGETHER * LANES); left; left--) {
@@ -68,14 +68,41 @@ static float apply_gains(const tgv_step *step, size_t cols, float *out) {
     return TOTAL(ADD(ADD(ADD(a, b), ADD(c, d)), ADD(ADD(e, f), ADD(g, h))));
 }
 
+/* H (signs * x), with H orthonormal: the fast Walsh-Hadamard transform of each block. */
+static void rotate(const tgv_product *product, const float *x, float *out) {
+    const size_t cols = product->cols;
+    const float unit = 1 / sqrtf(product->rotation_block);
+    for (size_t col = 0; col < cols; col++) {
+        out[col] = x[col] * (product->signs[col] * unit);
+    }
+    for (size_t half = 1; half < product->rotation_block; half *= 2) {
+        for (float *low = out; low < out + cols; low += 2 * half) {
+            for (size_t i = 0; i < half; i++) {
+                const float a = low[i], b = low[half + i];
+                low[i] = a + b, low[half + i] = a - b;
+            }
+        }
+    }
+}
+
+static size_t x_floats(const tgv_step *step) {
+    const size_t cols = step->product->cols;
+    return step->repeats > 1 ? (unsigned)cols / (unsigned)least(step->repeats, cols) : cols;
+}
+
+static const float *x_of(const tgv_step *step, size_t vector) {
+    return vector ? step->x + vector * (step->x_stride ? step->x_stride : x_floats(step)) : step->x;
+}
+
 /* A product is linear, and the int8 quantiser ignores a common factor. So the norm's `factor` is
  * left to the matrices' scales, which spares a second pass over x. */
-tgv_status tgv_prepare_step(tgv_member *self, const tgv_step *step, float *factor) {
+TGV_INLINE tgv_status prepare_vector(tgv_member *self, const tgv_step *step, const float *x,
+                                     void *prepared, float *factor) {
     const size_t cols = step->product->cols, repeats = repeats_of(step);
     float *normalised = self->normalised.start;
     *factor = 1;
     if (step->gains) {
-        const float squares = apply_gains(step, cols, normalised);
+        const float squares = apply_gains(step, x, cols, normalised);
         if (!(squares <= FLT_MAX)) {
             return squares > FLT_MAX ? TGV_OVERFLOW : TGV_NOT_FINITE;
         }
@@ -86,21 +113,34 @@ tgv_status tgv_prepare_step(tgv_member *self, const tgv_step *step, float *facto
             }
             *factor = 1;
         }
+        x = normalised;
     } else if (repeats > 1) {
         for (size_t head = 0, size = step->head_size; head * size < cols; head++) {
-            memcpy(normalised + head * size, step->x + head / repeats * size, size * sizeof(float));
+            memcpy(normalised + head * size, x + head / repeats * size, size * sizeof(float));
         }
+        x = normalised;
     }
-    return step->product->kernel->prepare(step->gains || repeats > 1 ? normalised : step->x, cols,
-                                          self->prepared.start);
+    if (step->product->signs) {
+        rotate(step->product, x, normalised);
+        x = normalised;
+    }
+    return step->product->kernel->prepare(x, cols, prepared);
+}
+
+/* For the harness, which times preparation apart. */
+void tgv_prepare_step(tgv_member *self, const tgv_step *step) {
+    for (size_t vector = 0; vector < batch_of(step); vector++) {
+        prepare_vector(self, step, x_of(step, vector), self->prepared.start, &(float){0});
+    }
 }
 
 /* A float sum that has overflowed stays infinite or NaN, so looking at the results is enough. */
-static tgv_status store_rows(const float *sums, const tgv_step *step, const tgv_share *share) {
-    const size_t rows = share->rows;
+TGV_INLINE tgv_status store_rows(const float *sums, const tgv_step *step, const tgv_share *share,
+                                 size_t vector) {
+    const size_t rows = share->rows, first = vector * step->product->rows + share->first_row;
     const bool gated = step->product->combination == TGV_GATED, has_up = share->piece_count > 1;
-    const float *residual = step->residual ? step->residual + share->first_row : NULL;
-    float *y = step->y + share->first_row;
+    const float *residual = step->residual ? step->residual + first : NULL;
+    float *y = step->y + first;
     for (size_t row = 0; row < rows; row += LANES) {
         const lane_mask inside = LANES_BELOW(row, rows);
         lanes value = LOAD(inside, sums + row, 0);
@@ -126,34 +166,79 @@ static bool is_sound(const tgv_team *team, const tgv_step *step) {
     if (step->product->team != team || !step->x || !step->y) {
         return false;
     }
-    const size_t given = repeats > 1 ? (unsigned)cols / (unsigned)least(repeats, cols) : cols;
+    const size_t given = x_floats(step), batch = batch_of(step);
     if (repeats > 1 && (given * repeats != cols || step->head_size - 1 >= given ||
                         (unsigned)given % (unsigned)step->head_size != 0)) {
         return false;
     }
-    const uintptr_t x = (uintptr_t)step->x, y = (uintptr_t)step->y;
-    return x + given * sizeof(float) <= y || y + step->product->rows * sizeof(float) <= x;
+    const uintptr_t x = (uintptr_t)step->x, x_end = (uintptr_t)(x_of(step, batch - 1) + given);
+    const uintptr_t y = (uintptr_t)step->y, y_bytes = batch * step->product->rows * sizeof(float);
+    return batch <= TGV_MAX_DIMENSION && (x_end <= y || y + y_bytes <= x);
+}
+
+/* Inlined, so that a single vector pays nothing for the loops. */
+TGV_INLINE tgv_status multiply_vectors(tgv_member *self, const tgv_step *step, size_t first,
+                                       size_t count) {
+    const tgv_product *product = step->product;
+    const tgv_share *share = &product->shares[self->thread];
+    const size_t prepared_bytes =
+        count > 1 ? round_up(product->kernel->prepared_bytes(product->cols), LINE_BYTES) : 0;
+    const size_t sum_floats = share->rows * (product->combination == TGV_GATED ? 2 : 1);
+    float factors[TGV_MAX_BATCH], *const sums = self->sums.start;
+    char *const prepared = self->prepared.start;
+    tgv_status status = TGV_OK;
+    for (size_t v = 0; v < count; v++) {
+        status = prepare_vector(self, step, x_of(step, first + v), prepared + v * prepared_bytes,
+                                &factors[v]);
+        if (status != TGV_OK) {
+            return status;
+        }
+    }
+    float *own = sums;
+    for (const tgv_piece *piece = share->pieces; piece < share->pieces + share->piece_count;
+         own += piece++->rows) {
+        tgv_vector vectors[TGV_MAX_BATCH];
+        for (size_t v = 0; v < count; v++) {
+            vectors[v] = (tgv_vector){prepared + v * prepared_bytes, piece->scale * factors[v],
+                                      own + v * sum_floats};
+        }
+        if (count == 1) {
+            product->kernel->run(piece->tiles, piece->rows, product->cols, vectors[0].scale,
+                                 prepared, own);
+        } else {
+            tgv_run_vectors(product->kernel, piece->tiles, product->tile_rows, piece->tile_bytes,
+                            piece->rows, product->cols, vectors, count);
+        }
+        for (size_t v = 0; piece->row_scales && v < count; v++) {
+            for (size_t row = 0; row < piece->rows; row++) {
+                own[v * sum_floats + row] *= piece->row_scales[row];
+            }
+        }
+    }
+    for (size_t v = 0; v < count && status == TGV_OK; v++) {
+        status = store_rows(sums + v * sum_floats, step, share, first + v);
+    }
+    return status;
+}
+
+__attribute__((noinline)) static tgv_status multiply_batch(tgv_member *self, const tgv_step *step) {
+    tgv_status status = tgv_make_room(self, step->product, least(step->batch, TGV_MAX_BATCH))
+                            ? TGV_OK
+                            : TGV_NO_MEMORY;
+    for (size_t first = 0; first < step->batch && status == TGV_OK; first += TGV_MAX_BATCH) {
+        status = multiply_vectors(self, step, first, least(step->batch - first, TGV_MAX_BATCH));
+    }
+    return status;
 }
 
 static tgv_status multiply_share(tgv_member *self, const tgv_step *step) {
     if (!is_sound(self->team, step)) {
         return TGV_BAD_ARGUMENT;
     }
-    const tgv_product *product = step->product;
-    const tgv_share *share = &product->shares[self->thread];
-    float factor;
-    const tgv_status status = share->rows ? tgv_prepare_step(self, step, &factor) : TGV_OK;
-    if (status != TGV_OK || !share->rows) {
-        return status;
+    if (!step->product->shares[self->thread].rows) {
+        return TGV_OK;
     }
-    float *sums = self->sums.start;
-    for (const tgv_piece *piece = share->pieces; piece < share->pieces + share->piece_count;
-         piece++) {
-        product->kernel->run(piece->tiles, piece->rows, product->cols, piece->scale * factor,
-                             self->prepared.start, sums);
-        sums += piece->rows;
-    }
-    return store_rows(self->sums.start, step, share);
+    return step->batch > 1 ? multiply_batch(self, step) : multiply_vectors(self, step, 0, 1);
 }
 
 /* Without a `next` step, the product that followed last time is expected again. The result stands

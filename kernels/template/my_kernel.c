@@ -57,4 +57,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
     }
 }
 
-const tgv_kernel tgv_my_kernel = {"my_layout", prepared_bytes, prepare, run};
+const tgv_kernel tgv_my_kernel = {"my_layout", prepared_bytes, prepare, run, NULL};

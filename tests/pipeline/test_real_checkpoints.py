@@ -7,6 +7,7 @@ import pytest
 
 from support import require
 from support.checkpoint_writers import NAME, WRITERS, random_trits
+from ternary_gemv.base.errors import UserError
 from ternary_gemv.cli.inspect import inspect
 from ternary_gemv.cli.pack import pack
 from ternary_gemv.weights.packed import read_packed
@@ -27,8 +28,10 @@ def test_a_trained_model(tmp_path, capsys):
         model = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))
     except Exception as error:
         require(False, f"cannot download SmolLM2: {error}")
-    inspect(model, quick=True)
-    pack(model, kernel="scalar", output=tmp_path)
+    with pytest.raises(UserError, match="ternarise"):
+        inspect(model, quick=True)
+    inspect(model, quick=True, ternarise=True)
+    pack(model, kernel="scalar", output=tmp_path, ternarise=True)
     out = capsys.readouterr().out
     assert "30, each qkv 960x576, o 576x576, gate_up 3072x576, down 576x1536" in out
     assert "210 tensors: ternarised by absmean" in out

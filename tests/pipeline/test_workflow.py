@@ -144,7 +144,13 @@ def test_a_checkpoint_gives_shapes_layers_and_real_weights(tmp_path):
     save_file(tensors, tmp_path / "tiny/model.safetensors")
     (tmp_path / "tiny/config.json").write_text("{}")
     (tmp_path / "elsewhere").mkdir()
-    settings = ["kernels=sve_dot_2bit", "models=[]", "threads=1", "checkpoints=../tiny"]
+    settings = [
+        "kernels=sve_dot_2bit",
+        "models=[]",
+        "threads=1",
+        "checkpoints=../tiny",
+        "ternarise=true",
+    ]
     where = ["--profile", "qemu", "--directory", tmp_path / "elsewhere"]
     project = make_experiment(tmp_path / "u01234", shapes=[])
     log = succeed(project, *where, "--config", *settings)

@@ -74,10 +74,42 @@ def gguf_tensor(values, kind):
     return gguf.quantize(values.astype(np.float32), kind), values.shape, kind
 
 
-def write_gguf(path, tensors, tensors_per_file=0, vocabulary=("a", "bc")):
+def _with_halves(codes, scales, first=True):
+    halves = scales.astype("<f2").reshape(-1, 1).view(np.uint8)
+    return np.hstack([halves, codes] if first else [codes, halves]).astype(np.uint8).ravel()
+
+
+def q2_bytes(trits, scales):
+    """Q2_0 and PQ2_0; `scales` gives the size of a block."""
+    codes = (trits + 1).astype(np.uint8).reshape(scales.size, -1, 4)
+    return _with_halves(sum(codes[:, :, n] << 2 * n for n in range(4)), scales)
+
+
+def q1_bytes(signs, scales):
+    return _with_halves(np.packbits(signs.reshape(-1, 128) > 0, axis=1, bitorder="little"), scales)
+
+
+def ptq1_bytes(trits, scales):
+    values = np.zeros((scales.size, 26), np.int64)
+    for j, codes in enumerate(trits.reshape(-1, 128).T.astype(np.int64) + 1):
+        first, start, run = (0, 0, 16) if j < 80 else (16, 80, 8) if j < 120 else (24, 120, 2)
+        values[:, first + (j - start) % run] += codes * 3 ** (4 - (j - start) // run)
+    return _with_halves(-(-values * 256 // 243), scales, first=False)
+
+
+def mlx_words(trits):
+    codes = (trits + 1).astype(np.uint32).reshape(*trits.shape[:-1], -1, 16)
+    return (codes << np.arange(0, 32, 2, dtype=np.uint32)).sum(axis=-1, dtype=np.uint32)
+
+
+def write_gguf(
+    path, tensors, tensors_per_file=0, vocabulary=("a", "bc"), architecture="bitnet-b1.58", keys=()
+):
     """`tensors` maps each name to its bytes, its shape and its type id. Returns the first file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    writer = gguf.GGUFWriter(path, "bitnet-b1.58", split_max_tensors=tensors_per_file)
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors_per_file)
+    for key, value in dict(keys).items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     writer.add_token_list(list(vocabulary))
     writer.add_token_merges(list(vocabulary) * 2)
     writer.add_token_types([1] * len(vocabulary))

@@ -32,6 +32,7 @@ KERNELS = {
     "dense_fp16": Traits(16, 11, 0.25),
     "dense_int8": Traits(8, 62, 0, "int8"),
 }
+GROUPED = {f"sve_dot_grouped{n}": Traits(2.2, 55, 0.3, "int8_blocks") for n in ("", "_64")}
 PEERS = {
     "ggml_tq1_0": Traits(1.69, 1.2, 0.4, "int8_blocks"),
     "ggml_tq2_0": Traits(2.06, 1.3, 0.3, "int8_blocks"),

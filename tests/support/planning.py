@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from support import ROOT, TOOLS
-from support.made_up import KERNELS, PEERS, modelled_cell
+from support.made_up import GROUPED, KERNELS, PEERS, modelled_cell
 from ternary_gemv.build.builder import Builder
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment.experiment import Experiment
@@ -42,7 +42,9 @@ class Plan:
             activations=kernel.activations,
             build=Build(compiler_version="", flags=[], binary_digest=kernel.name),
             modelled=Modelled(
-                cells=[modelled_cell(cell, (KERNELS | PEERS)[kernel.name]) for cell in cells]
+                cells=[
+                    modelled_cell(cell, (KERNELS | GROUPED | PEERS)[kernel.name]) for cell in cells
+                ]
             ),
         )
         return Entrant(kernel, record, self.binary, folder)

@@ -117,4 +117,4 @@ static void run(const void *tiles, size_t rows, size_t cols, float scale, const 
     fprintf(events, "end %zu %d\n", (uintptr_t)tiles, !is_caller());
 }
 
-const tgv_kernel tgv_under_test = {"row_major_2bit", prepared_bytes, prepare, run};
+const tgv_kernel tgv_under_test = {"row_major_2bit", prepared_bytes, prepare, run, NULL};

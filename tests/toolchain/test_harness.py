@@ -108,7 +108,7 @@ def test_the_timed_sweep_is_clean_under_thread_sanitizer(tmp_path):
     ("feeding", "fixed"),
     [
         (None, None),
-        ("at == steps ? start : hidden", "start"),
+        ("at == steps ? first : hidden", "first"),
         ("at[O].x = at[QKV].y + queries + values;", "at[O].x = start;"),
         ("at[DOWN].x = at[GATE_UP].y;", "at[DOWN].x = start;"),
         ("at[GATE_UP].x = at[DOWN].residual", "at[GATE_UP].x = start; at[DOWN].residual"),

@@ -15,7 +15,7 @@ from ternary_gemv.cycles.core import CoreModel
 from ternary_gemv.cycles.explain import SPILL, hot_loop
 from ternary_gemv.records.schema import VECTOR_BITS
 from ternary_gemv.verify import oracle
-from ternary_gemv.verify.cases import Case, standard_cases
+from ternary_gemv.verify.cases import Case, fitted, standard_cases
 from ternary_gemv.verify.judge import run_trials, trial_of, verify
 from ternary_gemv.weights.packed import pack, write_packed
 from ternary_gemv.weights.seeded import activations, ternary_matrix
@@ -26,7 +26,8 @@ both_compilers = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 
 
 def problems(kernel, harness, cases, bits=512):
-    trials = [trial_of(kernel, kernel.load_layout(), case) for case in cases]
+    layout = kernel.load_layout()
+    trials = [trial_of(kernel, layout, fitted(kernel, layout, case)) for case in cases]
     checks = list(run_trials(harness.at(bits), trials, bits))
     assert {check.vector_bits for check in checks} == {bits}
     return [(check.case, check.problem) for check in checks if not check.passed]
@@ -41,6 +42,8 @@ def test_passes_verification(built, name, compiler):
     plain, outliers = verdict.accuracy
     if CATALOG[name].activations == "int8":
         assert 1e-3 < plain.rms_error < outliers.rms_error < 0.1
+    elif CATALOG[name].block_cols:
+        assert 1e-3 < plain.rms_error < outliers.rms_error < 0.03
     else:
         assert 0 < plain.rms_error < 1e-5
 
@@ -51,6 +54,7 @@ def random_cases(draw):
     seed, size = draw(st.integers(0, 999)), 10.0 ** draw(st.integers(-8, 8))
     x = activations(shape.cols, seed) * np.float32(size)
     scale, threads = draw(st.floats(1e-4, 1e4)), draw(st.integers(1, 7))
+    x = x * np.arange(1, draw(st.integers(1, 6)) + 1, dtype=np.float32)[:, None]
     return Case(f"{shape} on {threads} threads", ternary_matrix(shape, seed), x, scale, threads)
 
 
@@ -66,16 +70,18 @@ def test_random_shapes_and_tile_ranges(built, name, compiler, cases, bits):
 @every_kernel
 def test_bit_identical_on_1_to_48_threads(built, name):
     kernel, harness = built(name)
-    layout = kernel.load_layout()
-    packed = pack(layout, ternary_matrix(Shape(50 * layout.tile_rows - 1, 70), 0), 0.3)
-    replies = harness.guarded([Request(packed, activations(70, 0), n) for n in range(1, 49)])
+    layout, cols = kernel.load_layout(), kernel.nearest_cols(70)
+    packed = pack(layout, ternary_matrix(Shape(50 * layout.tile_rows - 1, cols), 0), 0.3)
+    replies = harness.guarded([Request(packed, activations(cols, 0), n) for n in range(1, 49)])
     results = [reply.results for reply in replies]
     assert np.isfinite(results).all()
     assert len({result.tobytes() for result in results}) == 1
 
 
 @both_compilers
-@pytest.mark.parametrize("name", ["sve_dot_base3", "sve_dot_2bit", "sve_dot_f32", "dense_int8"])
+@pytest.mark.parametrize(
+    "name", ["sve_dot_base3", "sve_dot_2bit", "sve_dot_f32", "sve_dot_grouped", "dense_int8"]
+)
 def test_a_full_tiles_loop_neither_copies_nor_spills(built, name, compiler):
     shape = Shape(960, 2560)
     loop, _ = hot_loop(CoreModel(*built(name, compiler), TOOLS, [shape]).stream(shape))

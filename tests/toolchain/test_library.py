@@ -124,7 +124,7 @@ def test_a_threads_piece_is_what_packing_its_rows_gives(tmp_path_factory, layout
     assert sorted(covered) == list(range(shape.rows))
 
 
-@pytest.mark.parametrize("name", [k.name for k in read_catalog(ROOT).values() if not k.peer])
+@pytest.mark.parametrize("name", [k.name for k in read_catalog(ROOT).values() if not k.block_cols])
 def test_numpy_checks_the_chain_of_every_kernel(built, name):
     kernel, harness = built(name)
     products = [list(matrices.values()) for matrices in layer(260, 130, 300)]
@@ -135,6 +135,10 @@ def test_numpy_checks_the_chain_of_every_kernel(built, name):
     assert np.abs(first - wanted).max() < 1e-5 * np.abs(wanted).max()
     for threads, tuning in ((7, None), (48, Tuning(barrier="broadcast", prefetch_bytes=0))):
         assert harness.multiply(packed, start, threads, tuning, 2, 65).tobytes() == first.tobytes()
+    other = np.concatenate([start[:260][::-1], start[260:]])
+    ends = harness.multiply(packed, np.stack([start, other] * 2 + [start]), 3, None, 2, 65)
+    alone = harness.multiply(packed, other, 1, None, 2, 65)
+    assert ends.tobytes() == np.stack([first, alone] * 2 + [first]).tobytes()
 
 
 @pytest.mark.parametrize("size", [1e-7, 1e-3, 1e12])

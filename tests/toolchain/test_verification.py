@@ -55,7 +55,7 @@ def verdict_after(tmp_path, monkeypatch):
             "return TGV_OK & tgv_copy",
             "accepted an activation that is not finite",
         ),
-        ("col += svcntw()", "col += 16", "at 128 bits"),
+        ("col += svcntw()", "col += 16", "at 1024 bits"),
         (STORE, STORE + '__asm__(".inst 0x04226020");', "crashed: Illegal instruction"),  # SVE2
         (STORE, STORE + 'for (;;) __asm__ volatile("");', "hung"),
         ('"my_layout"', '"another"', "layout is not the one that the kernel reads"),

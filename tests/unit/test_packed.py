@@ -8,8 +8,9 @@ import ternary_gemv
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.weights.layouts import built_in_layouts
-from ternary_gemv.weights.packed import pack, read_packed, write_packed
+from ternary_gemv.weights.packed import pack, pack_tensor, read_packed, write_packed
 from ternary_gemv.weights.seeded import ZERO_SHARE, activations, ternary_matrix
+from ternary_gemv.weights.tensor import Rotation, Tensor
 
 LAYOUTS = built_in_layouts()
 every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -65,7 +66,8 @@ def test_a_weight_that_is_not_ternary_is_refused_by_place(value):
 
 def test_any_flipped_bit_or_lost_byte_is_refused(tmp_path):
     layout, path = LAYOUTS["dot_2bit"], tmp_path / "w.tgv"
-    write_packed(path, pack(layout, ternary_matrix(Shape(7, 16), 0)))
+    extras = {"scales": np.ones((7, 1), "f4"), "rotation": Rotation(8, np.ones(16, np.int8))}
+    write_packed(path, pack_tensor(layout, Tensor(ternary_matrix(Shape(7, 16), 0), **extras)))
     whole = path.read_bytes()
     flipped = (
         whole[:n] + bytes([byte ^ 1 << bit]) + whole[n + 1 :]

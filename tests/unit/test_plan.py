@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support.made_up import MACHINE, MadeUp
+from support.made_up import GROUPED, MACHINE, MadeUp
 from support.planning import Plan
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.experiment.workloads import single
@@ -29,10 +29,10 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
     (job,) = schedule.jobs
     kinds = Counter(timed.cell.workload.kind for timed in schedule.timed)
     assert kinds == {
-        "shape": 14 * 4 * 3 * 2,
-        "token_pass": 14 * 3 + 8,
+        "shape": 16 * 4 * 3 * 2,
+        "token_pass": 16 * (3 + 1) + 8,
         "head": 2 * 3,
-        "ladder": 14 * 8 * 2,
+        "ladder": 16 * 8 * 2,
     }
     assert ({timed.basis for timed in schedule.timed}, schedule.skipped) == ({"measured"}, [])
     tuned = {
@@ -52,6 +52,12 @@ def test_a_shape_that_a_kernel_cannot_take_is_skipped_with_the_reason(tmp_path):
     assert skipped.reason == "it takes multiples of 256 columns, not 8640"
     timed = (each.cell for each in plan.schedule().timed)
     assert {cell.kernel for cell in timed if cell.workload.kind == "shape"} == {"ggml_q2_0"}
+
+
+def test_a_grouped_model_gets_the_kernels_that_can_hold_it_and_the_baselines(tmp_path):
+    timed = Plan(tmp_path, models=["ternary-bonsai-1.7b"], threads=[48]).schedule().timed
+    on_the_model = {each.cell.kernel for each in timed if each.cell.workload.kind != "ladder"}
+    assert on_the_model == {*GROUPED, "dense_fp16", "dense_int8", "ggml_q2_0", "ggml_q8_0"}
 
 
 def test_each_round_runs_every_cell_once_in_a_new_seeded_order(tmp_path):

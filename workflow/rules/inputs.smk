@@ -53,6 +53,7 @@ rule checkpoint_weights:
         paths=value(experiment.subjects.checkpoints),
         contents=wiring.checkpoint_digests,
         i2s_block=experiment.config.i2s_block,
+        ternarise=experiment.config.ternarise,
     message:
         "Reading the weights of the checkpoints, if any"
     script:

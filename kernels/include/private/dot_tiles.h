@@ -2,7 +2,7 @@
  *
  * A tile is a run of 16-column steps. A step has `slots` groups of 16 bytes, and row
  * field * slots + slot lies in one field of its slot's bytes. A pass takes up to VECTORS vectors of
- * every step, each into accumulators of its own_ At 512 bits one pass covers a tile; shorter
+ * every step, each into accumulators of its own. At 512 bits one pass covers a tile; shorter
  * vectors need several, and predicates cut off what longer ones would take too much.
  *
  * A kernel defines the three own_ functions that are declared below. Passed as pointers, GCC would
@@ -33,6 +33,11 @@ typedef struct {
 } tgv_pass;
 
 typedef tgv_words *const tgv_sums[];
+#define TGV_DECLARE_SUMS(name)                                                                     \
+    tgv_words a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7, c0, c1, c2, c3, c4,  \
+        c5, c6, c7;                                                                                \
+    tgv_sums name = {&a0, &a1, &a2, &a3, &a4, &a5, &a6, &a7, &b0, &b1, &b2, &b3,                   \
+                     &b4, &b5, &b6, &b7, &c0, &c1, &c2, &c3, &c4, &c5, &c6, &c7}
 
 /* The size of a full tile. */
 TGV_INLINE size_t own_tile_bytes(size_t steps);
@@ -196,10 +201,7 @@ TGV_INLINE void tgv_run_pass(tgv_pass pass, size_t vectors, float *y) {
     if (PLANES * FIELDS * VECTORS == TGV_ACCUMULATORS) {
         TGV_FREE_REGISTERS();
     }
-    tgv_words a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7, c0, c1, c2, c3, c4,
-        c5, c6, c7;
-    tgv_sums sums = {&a0, &a1, &a2, &a3, &a4, &a5, &a6, &a7, &b0, &b1, &b2, &b3,
-                     &b4, &b5, &b6, &b7, &c0, &c1, &c2, &c3, &c4, &c5, &c6, &c7};
+    TGV_DECLARE_SUMS(sums);
     TGV_UNROLL
     for (size_t index = 0; index < TGV_ACCUMULATORS; index++) {
         *sums[index] = TGV_AS_WORDS(svdup_s32(0));
@@ -222,11 +224,15 @@ TGV_INLINE void tgv_set_factor(tgv_pass *pass, double factor) {
     pass->factor = (float)factor;
 }
 
+TGV_INLINE void tgv_set_rows(tgv_pass *pass, size_t rows) {
+    pass->rows = rows;
+    pass->slots = (rows + FIELDS - 1) / FIELDS;
+    pass->vector_slots = svcntb() / TGV_STEP_COLS;
+}
+
 /* Any tile at any vector length. */
 TGV_INLINE void tgv_run_tile(tgv_pass pass, size_t rows, float *y) {
-    pass.rows = rows;
-    pass.slots = (rows + FIELDS - 1) / FIELDS;
-    pass.vector_slots = svcntb() / TGV_STEP_COLS;
+    tgv_set_rows(&pass, rows);
     for (pass.first_slot = 0; pass.first_slot < pass.slots;
          pass.first_slot += VECTORS * pass.vector_slots) {
         const size_t left = pass.slots - pass.first_slot;
@@ -251,8 +257,8 @@ TGV_INLINE void tgv_run_full_tile_512(tgv_pass pass, float *y) {
     tgv_run_pass(pass, VECTORS, y);
 }
 
-static inline void tgv_dot_run(const void *tiles, size_t rows, size_t cols, float scale,
-                               const void *prepared, float *y) {
+TGV_INLINE tgv_pass tgv_first_pass(const void *tiles, size_t cols, float scale,
+                                   const void *prepared) {
     const tgv_prepared *header = prepared;
     tgv_pass pass = {.tile = tiles,
                      .steps = (cols + TGV_STEP_COLS - 1) / TGV_STEP_COLS,
@@ -260,6 +266,12 @@ static inline void tgv_dot_run(const void *tiles, size_t rows, size_t cols, floa
                      .plane_bytes = tgv_plane_bytes(cols),
                      .plane_sums = header->plane_sums};
     tgv_set_factor(&pass, scale * header->unit);
+    return pass;
+}
+
+static inline void tgv_dot_run(const void *tiles, size_t rows, size_t cols, float scale,
+                               const void *prepared, float *y) {
+    tgv_pass pass = tgv_first_pass(tiles, cols, scale, prepared);
     if (svcntb() == 64) {
         for (; rows >= TGV_TILE_ROWS; rows -= TGV_TILE_ROWS, y += TGV_TILE_ROWS) {
             tgv_run_full_tile_512(pass, y);

@@ -35,12 +35,14 @@
 #define TGV_FREE_REGISTERS() (void)0
 #endif
 
-/* Clang moves arithmetic across those, but not across TGV_PIN. TGV_HIGH_HALF multiplies bytes where
- * they stand; with the intrinsic, both compilers may copy the constant instead, by a MOVPRFX. An
+/* Clang moves arithmetic across those, but not across TGV_PIN. TGV_HIGH_HALF and TGV_UDOT work
+ * in place; with the intrinsics, both compilers may copy a register instead, by a MOVPRFX. An
  * old Clang may accept no vector in `asm`. */
 #if defined(__clang__) && __clang_major__ < 12
 #define TGV_HIGH_HALF(bytes, by) ((bytes) = svmulh_x(svptrue_b8(), bytes, by))
+#define TGV_UDOT(sum, a, b) ((sum) = svdot(sum, a, b))
 #else
+#define TGV_UDOT(sum, a, b) __asm__ volatile("udot %0.s, %1.b, %2.b" : "+w"(sum) : "w"(a), "w"(b))
 #define TGV_HIGH_HALF(bytes, by)                                                                   \
     __asm__ volatile("umulh %0.b, %1/m, %0.b, %2.b" : "+w"(bytes) : "Upl"(svptrue_b8()), "w"(by))
 #endif

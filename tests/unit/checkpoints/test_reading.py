@@ -67,7 +67,7 @@ def test_padding_rows_are_dropped_by_the_config_or_refused(tmp_path):
 )
 def test_absmean_uses_the_float64_mean(tmp_path, dtype, shape):
     masters = np.random.default_rng(0).standard_normal(shape, np.float32).astype(dtype)
-    tensor = load(w.write_safetensors(tmp_path, {NAME: masters}))
+    tensor = load(w.write_safetensors(tmp_path, {NAME: masters}), ternarise=True)
     values = masters.astype(np.float32)
     mean = np.abs(values).mean(dtype=np.float64)
     assert tensor.scale == pytest.approx(mean, rel=1e-12)
@@ -91,6 +91,7 @@ def decoder(folder, parts, layers=range(11)):
     shapes = {f"blk.{n}.{part}.weight": shape for n in layers for part, shape in parts.items()}
     shapes |= {"token_embd.weight": (9, 8), "output.weight": (9, 8), "output_norm.weight": (8,)}
     tensors = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
+    tensors["token_embd.weight"][:, 0] = tensors["output.weight"][:, 0] = 0.3
     return open_checkpoint(w.write_safetensors(folder, tensors))
 
 

@@ -12,6 +12,10 @@ TRITS = random_trits(4, 256)
 MATRICES = {NAME: TRITS, "b.weight": TRITS}
 ROW_SCALED = TRITS * np.float32([[1], [2], [3], [4]])
 PACKED = {NAME: w.huggingface_bytes(TRITS), NAME + "_scale": np.float32([2])}
+LATENT = np.random.default_rng(0).standard_normal(TRITS.shape, np.float32)
+MLX = {NAME: w.mlx_words(TRITS), NAME[:-6] + "scales": np.ones((4, 2), np.float16)}
+MLX[NAME[:-6] + "biases"] = -np.ones((4, 2), np.float16)
+MLX_CONFIG = {"quantization": {"bits": 2, "group_size": 128}}
 
 
 def load_all(path):
@@ -22,19 +26,30 @@ def load_all(path):
 @pytest.mark.parametrize(
     ("tensors", "config", "cause"),
     [
-        ({NAME: np.float32(TRITS), NAME + "_scale_inv": np.float32([4])}, {}, "not BitNet's"),
-        ({NAME: np.float32([0, 0.5, -0.3])[TRITS]}, {}, "positive and negative"),
+        (
+            {NAME: np.float32(TRITS), NAME + "_scale_inv": np.float32([4])},
+            {},
+            "scale_inv may scale",
+        ),
+        ({NAME: np.float32([0, 0.5, -0.3])[TRITS]}, {}, "not ternary"),
         (PACKED, None, "multiplies or divides"),
         (PACKED, {}, "multiplies or divides"),
         (PACKED, w.bitnet_config("other"), "linear_class is 'other'"),
         (PACKED, {"quantization_config": {"quant_method": "gptq"}}, "gptq"),
         ({NAME: PACKED[NAME]}, w.bitnet_config(), "weight_scale"),
         (PACKED | {NAME: np.uint8([[0, 12]])}, w.bitnet_config(), "row 1, column 1 has the code 3"),
-        (PACKED | {NAME + "_scale": np.float32([1, 2])}, w.bitnet_config(), "scales differ"),
+        (PACKED | {NAME + "_scale": np.float32([1, 2])}, w.bitnet_config(), "scales do not fit"),
         (PACKED | {NAME + "_scale": np.float32([0])}, w.bitnet_config(), "scale is 0"),
-        ({NAME: ROW_SCALED}, None, "scales differ"),
-        ({NAME: ROW_SCALED.T.copy()}, None, "scales differ"),
-        ({NAME: np.float16([[1, np.nan]])}, None, "column 1 is nan"),
+        ({NAME: np.float32(TRITS), NAME[:-6] + "step": np.float32([4])}, {}, "step may scale"),
+        ({NAME: LATENT, NAME + "_clip_val": np.float32([4])}, None, "weight_clip_val"),
+        ({NAME: LATENT}, None, "ternarise"),
+        ({NAME: np.float32(TRITS) + 0.1}, None, "not ternary"),
+        ({NAME: TRITS * np.arange(1, 9, dtype="f4").repeat(32)}, None, "each 64 columns"),
+        (MLX | {NAME[:-6] + "biases": np.float16([[-1, -2]] * 4)}, MLX_CONFIG, "not minus"),
+        (MLX, None, "group_size"),
+        (MLX, {"quantization": {"bits": 4, "group_size": 128}}, "4 bits"),
+        ({NAME: ROW_SCALED.T.copy()}, None, "not ternary"),
+        ({NAME: np.float16([[1, np.nan]])}, {"model_type": "bitnet"}, "column 1 is nan"),
         ({NAME: np.int32([[1]])}, None, "I32"),
     ],
 )
@@ -46,7 +61,7 @@ def test_safetensors_that_would_need_a_guess(tmp_path, tensors, config, cause):
 @pytest.mark.parametrize(
     ("tensor", "cause"),
     [
-        (w.gguf_tensor(ROW_SCALED, Type.TQ1_0), "scales differ"),
+        ((TRITS, TRITS.shape, 42), "TL2"),
         (w.gguf_tensor(TRITS, Type.Q8_0), "Q8_0"),
         ((TRITS, TRITS.shape, 38), "TL1"),
         ((TRITS, TRITS.shape, 39), "TL2"),

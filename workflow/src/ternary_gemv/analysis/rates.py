@@ -73,7 +73,7 @@ class Rate:
 
     @property
     def gweights_per_s(self) -> Estimate:
-        return self.cell.workload.weights / 1e9 / self.seconds
+        return self.cell.workload.multiplications / 1e9 / self.seconds
 
     @property
     def bits_per_weight(self) -> float:
@@ -126,7 +126,7 @@ def read_rates(results: Results) -> list[Rate]:
 def _setting_order(setting: Setting) -> tuple[object, ...]:
     workload = setting.workload
     basis = get_args(Basis).index(setting.basis)
-    return basis, workload.kind, workload.products, workload.name, *setting[2:]
+    return basis, workload.kind, workload.products, workload.name, workload.batch, *setting[2:]
 
 
 def _modelled(found: ModelledCell) -> Rate:
@@ -187,7 +187,7 @@ def _timed(processes: list[Process], results: Results) -> Rate:
         basis,
         seconds,
         size,
-        weights_per_cycle=cell.workload.weights / cycles if cycles > 0 else math.nan,
+        weights_per_cycle=cell.workload.multiplications / cycles if cycles > 0 else math.nan,
         prepare_seconds=prepare,
         barrier_seconds=barriers,
         roof_bytes_per_s=size / load.value,

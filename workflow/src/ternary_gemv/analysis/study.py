@@ -83,6 +83,7 @@ class Study:
 
         settings = self.rankings if among is None else among
         wanted = (s for s in settings if s.workload.kind in (kinds or KINDS_BY_INTEREST))
+        wanted = (setting for setting in wanted if setting.workload.batch == 1)
         return min(wanted, key=interest, default=None)
 
     def best_builds(self, setting: Setting) -> dict[str, Rate]:
@@ -96,6 +97,15 @@ class Study:
         """The same setting at every thread count that has rates."""
         found = (s for s in self.rankings if s._replace(threads=setting.threads) == setting)
         return sorted(found, key=lambda each: each.threads)
+
+    def batches(self, setting: Setting) -> list[Setting]:
+        """The same setting at every batch size that has rates."""
+
+        def single(other: Setting) -> Setting:
+            return other._replace(workload=other.workload.model_copy(update={"batch": 1}))
+
+        found = (other for other in self.rankings if single(other) == setting)
+        return sorted(found, key=lambda each: each.workload.batch)
 
     def heads(self, setting: Setting) -> dict[str, Rate]:
         """The rates of the output head that follows a token pass, by dense kernel."""

@@ -36,6 +36,7 @@ PASSES = ["passes_per_s", "passes_low", "passes_high"]
 TOKENS = {"dense_fp16": "most_tokens_per_s_fp16_head", "dense_int8": "most_tokens_per_s_int8_head"}
 TOKEN_PASS_COLUMNS = ["model", *BUILD, "threads", "basis", *PASSES, "cache", *RATE, *DETAILS]
 TOKEN_PASS_COLUMNS += ["dependent", "passes_low_end", *TOKENS.values(), "peer", *PEER_SPEEDUP]
+BATCH_COLUMNS = ["batch", *(name for name in TOKEN_PASS_COLUMNS if name not in TOKENS.values())]
 TUNING_COLUMNS = [
     "model",
     *BUILD,
@@ -57,6 +58,7 @@ def spread(names: Iterable[str], estimate: Estimate) -> dict[str, float]:
 def cell_columns(rate: Rate) -> dict[str, object]:
     cell, workload = rate.cell, rate.cell.workload
     name = workload.name if workload.kind in ("token_pass", "head") else str(workload.products[0])
+    name += f", batch {workload.batch}" * (workload.batch > 1)
     return dict(
         zip(CELL, (*rate.build, workload.kind, name, cell.threads, cell.cache), strict=True)
     )
@@ -89,9 +91,10 @@ def _rate_row(study: Study, rate: Rate) -> dict[str, object]:
         "level": rate.level,
         "processes": len(rate.observations),
         "flags": "; ".join(rate.flags),
+        "batch": workload.batch,
         "dependent": workload.is_chain,
         "passes_low_end": 1 / rate.slowest_seconds,
-        "low_end_gweights_per_s": workload.weights / rate.slowest_seconds / 1e9,
+        "low_end_gweights_per_s": workload.multiplications / rate.slowest_seconds / 1e9,
         **dict(rate.cell.tuning or {}),
     }
     for kernel, head in study.heads(rate.setting).items() if workload.is_chain else ():
@@ -163,7 +166,7 @@ def model_error(study: Study) -> pd.DataFrame:
     for rate in study.rates:
         if machine and rate.basis == "measured" and rate.on_a64fx and rate.cell in cells:
             speed = rate.clock_hz / machine.clock_hz if Flag.FAST_CLOCK in rate.flags else 1
-            modelled = rate.cell.workload.weights / cells[rate.cell].seconds_at(speed) / 1e9
+            modelled = rate.cell.workload.multiplications / cells[rate.cell].seconds_at(speed) / 1e9
             rows.append(
                 {
                     **cell_columns(rate),
@@ -249,13 +252,17 @@ def ranking_caption(study: Study, setting: Setting) -> str:
 
 def all_tables(study: Study) -> dict[str, pd.DataFrame]:
     def of_kind(kind: str, columns: list[str]) -> pd.DataFrame:
-        return rate_table(study, (r for r in study.rates if r.cell.workload.kind == kind), columns)
+        own = (r for r in study.rates if r.cell.workload.kind == kind)
+        return rate_table(study, (r for r in own if r.cell.workload.batch == 1), columns)
+
+    batched = (rate for rate in study.rates if rate.cell.workload.batch > 1)
 
     return {
         "verification": verification(study),
         "summary": of_kind("shape", MATRIX_COLUMNS),
         "token_pass": of_kind("token_pass", TOKEN_PASS_COLUMNS),
         "head": of_kind("head", ["model", *MATRIX_COLUMNS]),
+        "batch": rate_table(study, batched, BATCH_COLUMNS),
         "tuning": rate_table(study, study.tuned, TUNING_COLUMNS),
         "ladder": of_kind("ladder", MATRIX_COLUMNS),
         "accuracy": accuracy(study),

@@ -68,7 +68,10 @@ def listed(items: Iterable[str]) -> str:
 
 def workload_name(workload: Workload) -> str:
     if workload.kind == "token_pass":
-        return f"{workload.name} token pass" + ("" if workload.is_chain else " on fixed inputs")
+        batch = f" in batches of {workload.batch}" * (workload.batch > 1)
+        return f"{workload.name} token pass{batch}" + (
+            "" if workload.is_chain else " on fixed inputs"
+        )
     if workload.kind == "head":
         return f"{workload.name} output head"
     return f"{workload.products[0]} matrix"

@@ -1,5 +1,6 @@
 """The experiment that a command runs in, and its kernels, built on demand."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,14 @@ class Context:
     def kernel(self, name: str) -> Kernel:
         """Of an entry with parameters, the first variant."""
         return self.variants(name)[0]
+
+    def fitting(self, kernel: Kernel, cols: int, group_cols: int = 0) -> Kernel:
+        """A grouped kernel stands for its forms with smaller groups too, named NAME_COLS."""
+        forms = (k for k in self.catalog.values() if re.fullmatch(rf"{kernel.name}(_\d+)?", k.name))
+        able = (k for k in forms if k.group_cols and k.load_layout().holds(group_cols))
+        found = next((k for k in able if not k.refusal(cols)), kernel)
+        found.require(cols)
+        return found
 
     def variants(self, name: str) -> list[Kernel]:
         return named(self.catalog, name)

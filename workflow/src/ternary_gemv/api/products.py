@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from ternary_gemv.api.context import Context
 from ternary_gemv.base.errors import UserError, in_words
+from ternary_gemv.base.shapes import MAX_DIMENSION
 from ternary_gemv.base.validation import choose
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import MAX_THREADS, Floats
 from ternary_gemv.config.schema import COMPILERS
 from ternary_gemv.records.schema import A64FX_BITS, VECTOR_BITS
-from ternary_gemv.weights import packed
-from ternary_gemv.weights.checkpoints import Tensor
-from ternary_gemv.weights.packed import Packed, checked_scale
+from ternary_gemv.weights.layouts import built_in_layouts
+from ternary_gemv.weights.layouts.base import as_ternary
+from ternary_gemv.weights.packed import Packed, checked_scale, pack_tensor
+from ternary_gemv.weights.tensor import Tensor
 
 Weights = ArrayLike | Tensor | Packed
 
@@ -28,31 +30,38 @@ def _array(what: str, given: ArrayLike) -> NDArray[Any]:
         raise UserError(f"{what} must be an array of numbers: {error}") from error
 
 
-def _packed(weights: Weights, kernel: Kernel, scale: float | None) -> Packed:
-    layout = kernel.load_layout()
+def _packed(
+    weights: Weights, context: Context, name: str, scale: float | None
+) -> tuple[Kernel, Packed]:
+    kernel = context.kernel(name)
     if isinstance(weights, Packed):
-        found = weights.checked_for(layout)
-    elif isinstance(weights, Tensor):
-        found = packed.pack(layout, weights.weights, weights.scale)
+        known = built_in_layouts().get(weights.layout)
+        kernel = context.fitting(kernel, weights.shape.cols, known.group_cols if known else 0)
+        found = weights.checked_for(kernel.load_layout())
     else:
-        found = packed.pack(layout, _array("weights", weights))
-    kernel.require(found.shape.cols)
-    return found if scale is None else replace(found, scale=checked_scale(scale))
+        if not isinstance(weights, Tensor):
+            weights = Tensor(as_ternary(_array("weights", weights)))
+        kernel = context.fitting(kernel, weights.weights.shape[1], weights.group_cols)
+        found = pack_tensor(kernel.load_layout(), weights)
+    return kernel, found if scale is None else replace(found, scale=checked_scale(scale))
 
 
 def _activations(x: ArrayLike, cols: int) -> Floats:
+    """A matrix is a batch, of one vector a row. A single row or column is just a vector."""
     given = _array("x", x)
-    if given.dtype.kind not in "biuf" or given.size != cols or np.squeeze(given).ndim > 1:
+    is_vector = given.size == cols and np.squeeze(given).ndim <= 1
+    is_batch = given.ndim == 2 and given.shape[1] == cols and 1 < len(given) <= MAX_DIMENSION
+    if given.dtype.kind not in "biuf" or not (is_vector or is_batch):
         raise UserError(
-            f"x must be a vector of {cols} real numbers, one for each column, "
-            f"not {given.dtype} of shape {given.shape}"
+            f"x must be a vector of {cols} real numbers, one for each column, or a matrix of such "
+            f"rows, not {given.dtype} of shape {given.shape}"
         )
     with np.errstate(over="ignore"):
-        vector = given.reshape(cols).astype(np.float32)
-    if not np.isfinite(vector).all():
-        place = int(np.isfinite(vector).argmin())
-        raise UserError(f"x is refused: x[{place}] is {vector[place]} in float32")
-    return vector
+        vectors = (given.reshape(cols) if is_vector else given).astype(np.float32)
+    if not np.isfinite(vectors).all():
+        place = np.unravel_index(np.isfinite(vectors).argmin(), vectors.shape)
+        raise UserError(f"x is refused: x{[*map(int, place)]} is {vectors[place]} in float32")
+    return vectors
 
 
 @in_words()
@@ -64,7 +73,7 @@ def pack(
     configfile: Path | str | None = None,
 ) -> Packed:
     """A matrix of -1, 0 and +1, or a checkpoint's tensor, in the layout that `kernel` reads."""
-    return _packed(weights, Context(configfile).kernel(kernel), scale)
+    return _packed(weights, Context(configfile), kernel, scale)[1]
 
 
 @in_words()
@@ -85,8 +94,7 @@ def apply(
     if vector_bits not in VECTOR_BITS:
         raise UserError(f"vector bits must be a multiple of 128 up to 2048, not {vector_bits}")
     context = Context(configfile)
-    entry = context.kernel(kernel)
-    matrix = _packed(weights, entry, scale)
+    entry, matrix = _packed(weights, context, kernel, scale)
     entry.require(vector_bits=vector_bits)
     vector = _activations(x, matrix.shape.cols)
     with context.built(entry, choose("compiler", compiler, COMPILERS)) as harness:

@@ -59,3 +59,5 @@ class Decoder:
     products: dict[str, Shape]
     head_size: int | None = None
     vocabulary: int | None = None
+    group_cols: int = 0
+    """The columns that share a scale, if that differs along a row."""

@@ -23,6 +23,7 @@ from ternary_gemv.build.harness import Harness
 from ternary_gemv.build.toolchain import TOOLS, Toolchain
 
 COMMON_FLAGS = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror"]
+COMMON_FLAGS += ["-Wno-missing-field-initializers"]  # A kernel may leave out `run_batch`.
 A64FX_FLAGS = {
     "gcc": ["-mcpu=a64fx"],
     "clang": ["--target=aarch64-linux-gnu", "-mcpu=a64fx"],

@@ -156,13 +156,26 @@ class Kernel(Typed):
     def has_cxx(self) -> bool:
         return self.peer or any(f.suffix in CXX_SUFFIXES for f in (self.source, *self.sources))
 
+    @property
+    def group_cols(self) -> int:
+        """The columns that share a scale in its layout; 0 if that holds none."""
+        return self.load_layout().group_cols if isinstance(self.layout, str) else 0
+
     def nearest_cols(self, cols: int) -> int:
         """The next count of columns that it takes; past its limit, the last."""
         step = self.cols_multiple
         return min(-(-cols // step), self.max_cols // step) * step
 
-    def refusal(self, *widths: int, vector_bits: int = 0) -> str | None:
-        """Why it cannot take these counts of columns, or that vector length."""
+    def refusal(self, *widths: int, vector_bits: int = 0, group_cols: int = 0) -> str | None:
+        """Why it cannot take these counts of columns, that vector length or those scales."""
+        # A peer's block is its unit of columns, and a dense baseline stands for scaled weights.
+        own_group = self.cols_multiple if self.peer else self.group_cols
+        if (
+            group_cols
+            and self.layout not in HEAD_LAYOUTS
+            and (not own_group or group_cols % own_group)
+        ):
+            return f"its layout has no scales for groups of {group_cols} columns"
         if vector_bits and vector_bits not in self.vector_bits:
             return f"it supports vectors of {self.vector_bits} bits, not {vector_bits}"
         for cols in widths:
@@ -178,7 +191,7 @@ class Kernel(Typed):
 
     def takes(self, workload: Workload) -> bool:
         """An output head is not ternary, so only the dense layouts could hold one."""
-        fits = not self.refusal(*workload.widths)
+        fits = not self.refusal(*workload.widths, group_cols=workload.group_cols)
         return fits and (workload.kind != "head" or self.layout in HEAD_LAYOUTS)
 
     @property

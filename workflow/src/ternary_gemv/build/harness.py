@@ -33,16 +33,21 @@ PATIENT_WEIGHTS_PER_S = 1e6
 class Request:
     packed: Packed
     x: Floats
+    """A vector, or a batch of them as rows."""
     threads: int = 1
     guarded_sides: int = 1
     """1 puts a guard page after each buffer; 2 runs again with one before."""
+
+    @property
+    def batch(self) -> int:
+        return len(np.atleast_2d(self.x))
 
 
 class Reply(NamedTuple):
     refused: bool
     vector_bits: int
     results: Floats
-    """y for each guarded side."""
+    """For each guarded side, the y of one vector after another."""
 
 
 class PlacedStep(Record):
@@ -91,13 +96,16 @@ class Harness:
 
     def guarded(self, requests: Sequence[Request]) -> Iterator[Reply]:
         """Replies in order, from one process. KernelError comes in place of a crashed one."""
-        seconds = _patience(max(request.packed.shape.weights for request in requests))
+        seconds = _patience(
+            max(request.packed.shape.weights * request.batch for request in requests)
+        )
         with tempfile.TemporaryDirectory() as name:
             folder, arguments = Path(name), []
             for n, request in enumerate(requests):
                 write_packed(folder / f"w{n}", request.packed)
                 request.x.astype("<f4").tofile(folder / f"x{n}")
-                arguments += [f"w{n}", f"x{n}", f"y{n}", request.threads, request.guarded_sides]
+                arguments += [f"w{n}", f"x{n}", f"y{n}", request.threads]
+                arguments += [request.guarded_sides, request.batch]
             done = self._run(folder, "guard", seconds, *arguments)
             for n, request in enumerate(requests):
                 if not (folder / f"y{n}").exists():
@@ -119,19 +127,26 @@ class Harness:
         products = [
             Product(tuple(m.shape for m in own), gated=p == 2) for p, own in enumerate(matrices)
         ]
-        weights = layers * sum(shape.weights for product in products for shape in product.matrices)
+        batch = len(np.atleast_2d(x))
+        weights = (
+            batch
+            * layers
+            * sum(shape.weights for product in products for shape in product.matrices)
+        )
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             for p, own in enumerate(matrices):
                 for m, packed in enumerate(own):
                     write_packed(folder / f"w{p}.{m}", packed)
-            (folder / "layer").write_text(layer_text("l", products, head_size, "w{}.{}".format))
+            (folder / "layer").write_text(
+                layer_text("l", products, head_size, "w{}.{}".format, batch)
+            )
             x.astype("<f4").tofile(folder / ("l.x" if head_size else "l.0.x"))
             team = team_arguments(threads, tuning)
             done = self._run(folder, "multiply", "y", _patience(weights), *team, "layer", layers)
             if not (folder / "y").exists():
                 raise _error(done.returncode, done.stderr)
-            return np.fromfile(folder / "y", np.float32)
+            return np.fromfile(folder / "y", np.float32).reshape(*x.shape[:-1], -1)
 
     def place(
         self,
@@ -149,7 +164,9 @@ class Harness:
                 products = products_of(workload)
                 for shape in {shape for product in products for shape in product.matrices}:
                     (folder / str(shape)).write_bytes(header_of(layout, shape))
-                text = layer_text("l", products, workload.head_size, named_by(products, str))
+                text = layer_text(
+                    "l", products, workload.head_size, named_by(products, str), workload.batch
+                )
                 (folder / f"layer{n}").write_text(text)
                 arguments += [threads, f"layer{n}"]
             done = self._run(folder, "place", ".", allowed, *arguments)

@@ -39,10 +39,14 @@ def named_by(
 
 
 def layer_text(
-    name: str, products: Sequence[Product], head_size: int, file_of: Callable[[int, int], str]
+    name: str,
+    products: Sequence[Product],
+    head_size: int,
+    file_of: Callable[[int, int], str],
+    batch: int = 1,
 ) -> str:
     """What harness/layer.c reads. Product p is NAME.p, and `file_of(p, m)` holds its matrix m."""
-    lines = [f"{name} {len(products)} {head_size}"]
+    lines = [f"{name} {len(products)} {head_size} {batch}"]
     for p, (matrices, gated) in enumerate(products):
         files = " ".join(file_of(p, m) for m in range(len(matrices)))
         lines.append(f"{name}.{p} {gated:d} {len(matrices)} {files}")

@@ -9,7 +9,7 @@ from ternary_gemv.api import products
 from ternary_gemv.api.products import Weights
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.files import chosen_path
-from ternary_gemv.cli.options import BlockOrder, CompilerName, ConfigFile, KernelName
+from ternary_gemv.cli.options import BlockOrder, CompilerName, ConfigFile, KernelName, Ternarise
 from ternary_gemv.records.schema import A64FX_BITS
 from ternary_gemv.weights.checkpoints import open_checkpoint
 from ternary_gemv.weights.checkpoints.matrix import read_array
@@ -21,12 +21,14 @@ def _refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
         raise UserError(f"--output would overwrite {output}, which is an input")
 
 
-def _read_weights(path: Path, tensor: str | None, i2s_block: BlockOrder, output: Path) -> Weights:
+def _read_weights(
+    path: Path, tensor: str | None, i2s_block: BlockOrder, ternarise: bool, output: Path
+) -> Weights:
     if path.suffix.lower() == SUFFIX:
         if tensor:
             raise UserError(f"--tensor is for checkpoints; {path} holds one matrix")
         return read_packed(path)
-    checkpoint = open_checkpoint(path, i2s_block)
+    checkpoint = open_checkpoint(path, i2s_block, ternarise)
     _refuse_to_overwrite(output, checkpoint.files)
     if tensor is None and len(checkpoint.tensors) != 1:
         raise UserError(f"choose a tensor with --tensor; `ternary-gemv inspect {path}` lists them")
@@ -53,6 +55,7 @@ def apply(
     vector_bits: int = A64FX_BITS,
     compiler: CompilerName = "gcc",
     i2s_block: BlockOrder = 128,
+    ternarise: Ternarise = False,
     configfile: ConfigFile = None,
 ) -> None:
     """Compute y = scale * W x with the real kernel, under QEMU.
@@ -62,9 +65,9 @@ def apply(
     weights
         A .npy matrix of -1, 0 and +1, a packed .tgv file, or a checkpoint.
     input
-        x, as a .npy vector.
+        x, as a .npy vector; or a batch, as a matrix with one in each row.
     output
-        Where y goes, as a float32 .npy vector.
+        Where y goes, as a float32 .npy vector or batch.
     tensor
         Which tensor of a checkpoint.
     scale
@@ -77,7 +80,7 @@ def apply(
     _refuse_to_overwrite(output, [weights, input])
     if output.is_dir():
         raise UserError(f"--output must name a file, and {output} is a folder")
-    matrix = _read_weights(weights, tensor, i2s_block, output)
+    matrix = _read_weights(weights, tensor, i2s_block, ternarise, output)
     y = products.apply(
         matrix,
         read_array(input),
@@ -91,4 +94,5 @@ def apply(
     np.save(saved := io.BytesIO(), y)
     with chosen_path(output) as scratch:
         scratch.write_bytes(saved.getvalue())
-    _say(f"Wrote y, of {len(y)} rows, to {output}", output)
+    vectors = f" for each of {len(y)} vectors" if y.ndim > 1 else ""
+    _say(f"Wrote y, of {y.shape[-1]} rows{vectors}, to {output}", output)

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.cli.options import BlockOrder, CheckpointPath
+from ternary_gemv.cli.options import BlockOrder, CheckpointPath, Ternarise
 from ternary_gemv.weights.checkpoints import Checkpoint, open_checkpoint
 from ternary_gemv.weights.checkpoints.progress import tensor_progress
 
@@ -18,15 +18,16 @@ def inspect(
     *,
     quick: Annotated[bool, Parameter(negative=())] = False,
     i2s_block: BlockOrder = 128,
+    ternarise: Ternarise = False,
 ) -> None:
     """List a checkpoint's ternary tensors with their shapes, scales and shares of zeros.
 
     Parameters
     ----------
     quick
-        Stop after the names and shapes, without reading any weight.
+        Stop after the names and shapes, which take only a few rows of any floats.
     """
-    opened = open_checkpoint(checkpoint, i2s_block)
+    opened = open_checkpoint(checkpoint, i2s_block, ternarise)
     weights = sum(shape.weights for shape in opened.tensors.values())
     print(f"{opened.name}: {len(opened.tensors)} ternary tensors, {weights:,} weights")
     print(_describe_decoder(opened), *opened.notes, sep="\n")
@@ -35,7 +36,6 @@ def inspect(
     if opened.skipped:
         _print_table("skipped", "reason", opened.skipped, width)
     if quick:
-        print("\nNo weight was read. Floats that are not ternary would be ternarised by absmean.")
         return
     print(f"\n{'tensor':{width}}  {'scale':>12}  {'zeros':>6}  origin", flush=True)
     zeros = 0
@@ -49,6 +49,7 @@ def inspect(
                 f"{name:{width}}  {tensor.scale:12.6g}  {share:6.1%}  {tensor.origin}", flush=True
             )
             zeros += count
+            del tensor  # Or two large ones would be in memory together.
     print(f"\n{zeros / weights:.1%} of all ternary weights are zero.")
 
 

@@ -4,8 +4,9 @@ from json import dumps
 from typing import Any
 
 from ternary_gemv.api.context import Context
+from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.files import write_text
-from ternary_gemv.base.shapes import Shape, parse_shape, verifiable
+from ternary_gemv.base.shapes import parse_shape, verifiable
 from ternary_gemv.build.builder import LISTING
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.cli.options import CompilerName, ConfigFile, KernelName
@@ -14,7 +15,7 @@ from ternary_gemv.cycles import mca
 from ternary_gemv.cycles.explain import explain as explain_stream
 from ternary_gemv.cycles.node import model_cells
 from ternary_gemv.experiment.workloads import single
-from ternary_gemv.records.schema import A64FX_BITS, Cell
+from ternary_gemv.records.schema import A64FX_BITS, MOST_MODELLED_BATCH, Cell, Workload
 from ternary_gemv.verify.judge import require_right
 
 CAVEAT = "The model knows no TLB, prefetcher or page placement."
@@ -26,6 +27,7 @@ def model(
     *,
     shape: str,
     threads: int = 1,
+    batch: int = 1,
     compiler: CompilerName = "gcc",
     explain: bool = False,
     json: bool = False,
@@ -39,16 +41,21 @@ def model(
         ROWSxCOLS, such as 2560x6912.
     threads
         Threads for the rate from cold memory, 1 to 48.
+    batch
+        Activation vectors that share the weights, 1 to 16. Rates count a weight once for each.
     explain
         Show the hot loop and what limits it, and keep the traced stream for llvm-mca.
     json
         Print one JSON object; for an entry with parameters, one a line, fastest first.
     """
     size, context = verifiable(parse_shape(shape)), Context(configfile)
+    if not 1 <= batch <= MOST_MODELLED_BATCH:
+        raise UserError(f"batch must be from 1 to {MOST_MODELLED_BATCH}, not {batch}")
+    work = single(size).model_copy(update={"batch": batch})
     variants = context.variants(kernel)
     variants[0].require(size.cols, vector_bits=A64FX_BITS)
     with each_variant(
-        variants, lambda entry: _figures(context, entry, compiler, size, threads, explain)
+        variants, lambda entry: _figures(context, entry, compiler, work, threads, explain)
     ) as found:
         found.sort(key=lambda each: (-each["gweights_per_s"], -each["weights_per_cycle"]))
         if json and found:
@@ -58,21 +65,21 @@ def model(
 
 
 def _figures(
-    context: Context, entry: Kernel, compiler: str, size: Shape, threads: int, explain: bool
+    context: Context, entry: Kernel, compiler: str, work: Workload, threads: int, explain: bool
 ) -> Figures:
-    cell = Cell(
-        kernel=entry.name, compiler=compiler, workload=single(size), threads=threads, cache="cold"
-    )
+    (size,) = work.products
+    cell = Cell(kernel=entry.name, compiler=compiler, workload=work, threads=threads, cache="cold")
     machine, tools = context.workspace.machine(), context.tools
     with context.built(entry, compiler) as harness:
         modelled, core = model_cells(machine, entry, harness, tools, [cell])
-        require_right(entry, harness, [size])
+        require_right(entry, harness, [size], work.batch)
     (result,) = modelled.cells
     figures = {
         **{"kernel": entry.name, "compiler": compiler, **size._asdict(), "threads": threads},
+        "batch": work.batch,
         "basis": "modelled",
         "weights_per_cycle": result.weights_per_cycle,
-        "gweights_per_s": size.weights / result.seconds / 1e9,
+        "gweights_per_s": work.multiplications / result.seconds / 1e9,
         "bits_per_weight": 8 * result.bytes / size.weights,
         "parameters": entry.choices,
         "seconds": {
@@ -103,6 +110,8 @@ def _summary(found: Figures) -> Iterator[str]:
         "Modelled, not measured:\n"
         "  {weights_per_cycle:.2f} weights a cycle (one core, operands in L1)"
     ).format(**found)
+    if found["batch"] > 1:
+        yield f"  Both rates count a weight once for each of the {found['batch']} vectors."
     team = f"{threads} thread{'s' * (threads > 1)}"
     yield f"  {found['gweights_per_s']:.1f} G weights/s ({team}, cold)"
     parts = ("prepare", "core", "memory", "barrier")

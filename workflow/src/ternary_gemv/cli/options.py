@@ -16,6 +16,9 @@ ConfigFile = Annotated[
 CheckpointPath = Annotated[
     Path, Parameter(help="A Hugging Face folder, or a safetensors, GGUF or .npy file.")
 ]
+Ternarise = Annotated[
+    bool, Parameter(negative=(), help="Apply BitNet's absmean to floats that are not ternary.")
+]
 BlockOrder = Annotated[
     I2SBlock,
     Parameter(help="Of I2_S tensors: 64 for a file quantised by an ARM build of bitnet.cpp."),

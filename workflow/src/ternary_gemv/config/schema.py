@@ -12,7 +12,7 @@ from ternary_gemv.base.validation import ExistingPath, Typed
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import MAX_THREADS
 from ternary_gemv.build.llama_cpp import checked_checkout
-from ternary_gemv.records.schema import Cache
+from ternary_gemv.records.schema import MOST_MODELLED_BATCH, Cache
 
 DEFAULT_THREADS = [1, 12, 48]
 
@@ -88,12 +88,16 @@ class Config(Typed):
     """Files or folders with real weights. Each is a further model, and verifies every kernel."""
     i2s_block: Annotated[I2SBlock, BeforeValidator(lambda value: int(str(value)))] = 128
     """The block order of I2_S checkpoints: 128 is the official one, 64 that of NEON builds."""
+    ternarise: bool = False
+    """Whether absmean is applied to a checkpoint's floats that are not ternary."""
     compilers: Choices[AnyCase[Compiler]] = Field(default=["gcc"], min_length=1)
     """Compilers of the kernels. The native profile uses the host's `cc` instead."""
     threads: Choices[Threads] = Field(default=DEFAULT_THREADS, min_length=1)
     """Thread counts. Natively, the default stands for one core, one NUMA node and all cores."""
     cache: Choices[AnyCase[Cache]] = Field(default=["cold", "hot"], min_length=1)
     """`cold` rotates through copies of the matrix far beyond the caches; `hot` reuses one."""
+    batch: Choices[Number[Annotated[int, Field(ge=1, le=MOST_MODELLED_BATCH)]]] = [4]
+    """Batch sizes at which the token passes run too, on the most threads."""
     seed: Number[int] = Field(default=0, ge=0, lt=2**32)
     """Seeds the sweep's matrices, activations and order."""
     extra_kernels: Annotated[list[Kernel], BeforeValidator(_as_items)] = []

@@ -22,10 +22,15 @@ MIX_COLS = 2560
 
 
 class CoreModel:
-    """The costs of `shapes`, with operands taken to be in L1."""
+    """The costs of `shapes` for a whole batch, with operands taken to be in L1."""
 
     def __init__(
-        self, kernel: Kernel, harness: Harness, tools: Toolchain, shapes: Iterable[Shape]
+        self,
+        kernel: Kernel,
+        harness: Harness,
+        tools: Toolchain,
+        shapes: Iterable[Shape],
+        batch: int = 1,
     ) -> None:
         self.kernel, self.layout = kernel, kernel.load_layout()
         self._mix_cols = kernel.nearest_cols(MIX_COLS)
@@ -38,7 +43,7 @@ class CoreModel:
                 for cols in self._column_blend(shape.cols)
             }
         )
-        trials = require_right(kernel, harness, traced)
+        trials = require_right(kernel, harness, traced, batch)
         streams = trace(harness, tools["llvm-objdump"].path, [trial.request for trial in trials])
         self._prepare = {
             shape.cols: tuple(s) for shape, s in zip(traced, streams[::2], strict=True)

@@ -1,6 +1,6 @@
 """Extends one core's cycles to a node, with the library's own shares and its own traced steps."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
@@ -100,7 +100,7 @@ def model_cell(
     return ModelledCell(
         cell=cell,
         bytes=work.layers * round(sum(share.bytes for step in steps for share in step.shares)),
-        weights_per_cycle=work.weights / work.layers / core_cycles,
+        weights_per_cycle=work.multiplications / work.layers / core_cycles,
         seconds=seconds,
         prepare_seconds=prepare,
         stream_seconds=stream,
@@ -135,34 +135,40 @@ def model_cells(
         ),
     )
     traced = zip(streams, mca.cycles(tools["llvm-mca"].path, streams), strict=True)
-    pieces = {
-        Shape(rows, shape.cols)
-        for (_, work), placed in zip(asked, placements, strict=True)
-        for shape, step in zip(work.products, placed.steps, strict=True)
-        for rows in (shape.rows, *(rows for own in step.pieces for rows in own))
-    }
-    core = CoreModel(kernel, harness, tools, pieces)
-    run_cycles, payload_bytes = cache(core.run_cycles), cache(layout.payload_bytes)
+    pieces: dict[int, set[Shape]] = defaultdict(set)
+    for (_, work), placed in zip(asked, placements, strict=True):
+        for shape, step in zip(work.products, placed.steps, strict=True):
+            heights = (shape.rows, *(rows for own in step.pieces for rows in own))
+            pieces[work.batch] |= {Shape(rows, shape.cols) for rows in heights}
+    cores = {n: CoreModel(kernel, harness, tools, pieces[n], n) for n in sorted(pieces)}
+    payload_bytes = cache(layout.payload_bytes)
 
-    def share(group: int, own: list[Shape]) -> Share:
-        return Share(group, sum(map(payload_bytes, own)), sum(map(run_cycles, own)))
+    @cache
+    def share(group: int, batch: int, *own: Shape) -> Share:
+        return Share(group, sum(map(payload_bytes, own)), sum(map(cores[batch].run_cycles, own)))
 
     layers = {}
     for (threads, work), placed in zip(asked, placements, strict=True):
-        steps = []
+        core, steps = cores[work.batch], []
         for (_, cols), step, (stream, cycles) in zip(
             work.products, placed.steps, traced, strict=False
         ):
             by_thread = zip(placed.groups, step.pieces, strict=True)
-            shares = [share(group, [Shape(rows, cols) for rows in own]) for group, own in by_thread]
+            shares = [
+                share(group, work.batch, *(Shape(rows, cols) for rows in own))
+                for group, own in by_thread
+            ]
             requested = placed.line_bytes * sum(
                 line.startswith(WEIGHTS_PREFETCH) for line in stream
             )
             steps.append(
                 Step(shares, core.prepare_cycles(cols) + cycles / step.traced_share, requested)
             )
-        alone = sum(core.prepare_cycles(shape.cols) + run_cycles(shape) for shape in work.products)
+        alone = sum(
+            core.prepare_cycles(shape.cols) + core.run_cycles(shape) for shape in work.products
+        )
         layers[threads, work] = steps, alone
+    core = cores[min(cores)]
     modelled = Modelled(
         cells=[model_cell(machine, cell, *layers[cell.threads, cell.workload]) for cell in cells],
         instructions_per_weight=core.instructions_per_weight(),

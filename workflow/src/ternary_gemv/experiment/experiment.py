@@ -1,6 +1,6 @@
 """One configuration under one profile: which kernels are studied, in which settings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 from ternary_gemv.base.errors import UserError
@@ -51,7 +51,7 @@ class Experiment:
         self.skipped += dict.fromkeys(
             Skipped(what=f"{name} on {work.name}", reason=reason)
             for (name, kernel), work in product(self.kernels.items(), studied)
-            if (reason := kernel.refusal(*work.widths))
+            if (reason := kernel.refusal(*work.widths, group_cols=work.group_cols))
         )
 
     def _thread_counts(self) -> list[int]:
@@ -68,21 +68,25 @@ class Experiment:
         return sorted(n for n in asked if n <= cores)
 
     def _settings(
-        self, basis: Basis, shapes: Iterable[Shape], decoders: Sequence[Decoder]
+        self, basis: Basis, shapes: Mapping[Shape, int], decoders: Sequence[Decoder]
     ) -> list[Setting]:
-        singles = product(map(workloads.single, shapes), self.threads, self.config.cache)
+        matrices = (workloads.single(shape, group_cols=group) for shape, group in shapes.items())
+        singles = product(matrices, self.threads, self.config.cache)
         heads = filter(None, map(workloads.output_head, decoders))
         taken = (head for head in heads if any(k.takes(head) for k in self.kernels.values()))
         passes = product((*map(workloads.token_pass, decoders), *taken), self.threads)
+        sizes = sorted({*self.config.batch} - {1})
+        batches = (workloads.token_pass(*each) for each in product(decoders, sizes))
         return [
             *(Setting(basis, *setting) for setting in singles),
             *(Setting(basis, *setting, "cold") for setting in passes),
+            *(Setting(basis, batched, self.threads[-1], "cold") for batched in batches),
         ]
 
     def settings(self, basis: Basis) -> list[Setting]:
         """An emulator shows only that the sweep runs, so it gets a miniature."""
         if basis == "emulated":
-            return self._settings(basis, [workloads.EMULATED_SHAPE], [workloads.MINIATURE])
+            return self._settings(basis, {workloads.EMULATED_SHAPE: 0}, [workloads.MINIATURE])
         rungs = product(workloads.ladder(), sorted({self.threads[0], self.threads[-1]}))
         return [
             *self._settings(basis, self.subjects.shapes, self.subjects.decoders),
@@ -103,7 +107,7 @@ class Experiment:
     @property
     def timed_chains(self) -> list[Workload]:
         timed = dict.fromkeys(setting.workload for setting in self.timed_settings("sweep"))
-        return [workload for workload in timed if workload.is_chain]
+        return [workload for workload in timed if workload.is_chain and workload.batch == 1]
 
     @property
     def stored_shapes(self) -> list[Shape]:

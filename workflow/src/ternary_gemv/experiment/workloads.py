@@ -22,8 +22,10 @@ MINIATURE = Decoder(
 )
 
 
-def single(shape: Shape, name: str | None = None) -> Workload:
-    return Workload(kind="shape", name=name or str(shape), layers=1, products=(shape,))
+def single(shape: Shape, name: str | None = None, group_cols: int = 0) -> Workload:
+    return Workload(
+        kind="shape", name=name or str(shape), layers=1, products=(shape,), group_cols=group_cols
+    )
 
 
 def ladder() -> list[Workload]:
@@ -31,7 +33,7 @@ def ladder() -> list[Workload]:
     return [Workload(kind="ladder", name=str(s), layers=1, products=(s,)) for s in rungs]
 
 
-def token_pass(decoder: Decoder) -> Workload:
+def token_pass(decoder: Decoder, batch: int = 1) -> Workload:
     """A checkpoint's shapes do not show its head size, so its V counts as one head."""
     qkv, o, gate_up, down = products = tuple(decoder.products.values())
     values, odd = divmod(qkv.rows - o.cols, 2)
@@ -50,6 +52,8 @@ def token_pass(decoder: Decoder) -> Workload:
         layers=decoder.layers,
         products=products,
         head_size=decoder.head_size or values,
+        batch=batch,
+        group_cols=decoder.group_cols,
     )
 
 

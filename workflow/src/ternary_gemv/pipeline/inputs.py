@@ -16,7 +16,7 @@ from ternary_gemv.verify.matrices import PACKER_PROBLEM, Matrices, packed_file
 from ternary_gemv.weights.packed import pack, write_packed
 from ternary_gemv.weights.seeded import SWEEP_SCALE
 
-# The first tensor of each shape is verified whole, and of the others this many rows at each end.
+# The first projection of each shape is verified whole; other tensors on this many rows at each end.
 END_ROWS = 64
 
 
@@ -47,21 +47,30 @@ def pack_weights(
         write_text(folder / PACKER_PROBLEM, str(error))
 
 
-def sample_checkpoints(folder: Path, paths: dict[str, ExistingPath], i2s_block: I2SBlock) -> None:
+def sample_checkpoints(
+    folder: Path, paths: dict[str, ExistingPath], i2s_block: I2SBlock, ternarise: bool
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number, (model, path) in enumerate(paths.items()):
         from ternary_gemv.weights.checkpoints import open_checkpoint  # Slow, and seldom needed.
+        from ternary_gemv.weights.checkpoints.names import skip_reason
 
-        checkpoint, shapes_seen, origins = open_checkpoint(path, i2s_block), set(), set()
+        checkpoint = open_checkpoint(path, i2s_block, ternarise)
+        shapes_seen, origins = set(), set()
         for index, (name, shape) in enumerate(checkpoint.tensors.items()):
             tensor = checkpoint.load(name)
-            weights, label = tensor.weights, f"{model}: {name}, {tensor.origin}"
-            if shape in shapes_seen and shape.rows > 2 * END_ROWS:
-                weights = np.concatenate([weights[:END_ROWS], weights[-END_ROWS:]])
+            rows, label = np.arange(shape.rows), f"{model}: {name}, {tensor.origin}"
+            if (shape in shapes_seen or skip_reason(name, shape)) and shape.rows > 2 * END_ROWS:
+                rows = np.r_[rows[:END_ROWS], rows[-END_ROWS:]]
                 label += f" ({END_ROWS} rows from each end)"
             shapes_seen.add(shape)
             origins.add(tensor.origin)
+            scales = tensor.scales if tensor.scales is not None else np.ones((shape.rows, 1))
             np.savez(
-                folder / f"{number:03}-{index:06}", name=label, weights=weights, scale=tensor.scale
+                folder / f"{number:03}-{index:06}",
+                name=label,
+                weights=tensor.weights[rows],
+                scale=tensor.scale,
+                scales=scales[rows],
             )
         log.warning("%s: %s", model, "; ".join([*sorted(origins), *checkpoint.notes]))

@@ -18,6 +18,7 @@ FORMAT_VERSION = 2
 BASELINE = "dense_fp16"
 HEAD_LAYOUTS = ("dense_fp16", "dense_int8")
 A64FX_BITS = 512
+MOST_MODELLED_BATCH = 16
 VECTOR_BITS = range(128, 2048 + 1, 128)
 LEAST_HUGE_PAGE_SHARE = 0.9
 
@@ -48,6 +49,10 @@ class Workload(Record):
     products: tuple[Shape, ...]
     head_size: int = 0
     """Of a token pass whose products feed each other. In version 1 their inputs were fixed."""
+    batch: int = 1
+    """Activation vectors that share one reading of the weights."""
+    group_cols: int = 0
+    """Of a model whose scales differ along a row: the columns that share one."""
 
     @property
     def is_chain(self) -> bool:
@@ -56,6 +61,11 @@ class Workload(Record):
     @property
     def widths(self) -> list[int]:
         return [shape.cols for shape in self.products]
+
+    @property
+    def multiplications(self) -> int:
+        """What a rate counts: a weight once for each vector."""
+        return self.weights * self.batch
 
     @property
     def weights(self) -> int:

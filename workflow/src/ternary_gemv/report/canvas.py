@@ -76,6 +76,8 @@ LOOKS = {
     "sve_dot_2bit": Look("#332288", "s"),
     "sve_dot_base3": Look("#CC6677", "o"),
     "sve_dot_f32": Look("#117733", "D"),
+    "sve_dot_grouped": Look("#882255", "h"),
+    "sve_dot_grouped_64": Look("#882255", "d"),
     "dense_fp16": Look("#000000", "X"),
     "dense_int8": Look("#AA4499", "P"),
     "ggml_tq1_0": Look("#D9B99B", "o"),
@@ -83,7 +85,7 @@ LOOKS = {
     "ggml_q2_0": Look("#D9B99B", "D"),
     "ggml_q8_0": Look("#D9B99B", "P"),
 }
-FURTHER_COLOURS = ("#EE7733", "#882255", "#0077BB", "#CC3311", "#555555")
+FURTHER_COLOURS = ("#EE7733", "#33BBEE", "#0077BB", "#CC3311", "#555555")
 FURTHER_MARKERS = ("*", "d", "h", "H")
 
 

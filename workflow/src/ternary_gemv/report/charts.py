@@ -122,6 +122,19 @@ def scaling(study: Study) -> Chart | None:
     return Chart("Thread scaling", setting.basis, scope, text + _spread(study, setting), rows)
 
 
+def batch(study: Study) -> Chart | None:
+    setting = study.leading(among=(s for s in study.rankings if len(study.batches(s)) > 1))
+    if not setting:
+        return None
+    rows = _rows(study, _series(study, setting, study.batches(setting).__contains__), "batch")
+    text = (
+        "A rate counts each weight once for each vector of the batch, so it is proportional to "
+        "tokens a second. A kernel without a batched loop, as the baselines and peers are, is "
+        "called once a vector on each tile."
+    )
+    return Chart("Rate against batch", setting.basis, setting_name(setting), text, rows)
+
+
 def shapes(study: Study) -> Chart | None:
     if not (setting := study.leading("shape")):
         return None
@@ -217,7 +230,7 @@ def model_error(study: Study) -> Chart | None:
 CHARTS = {
     chart.__name__: chart
     for chart in (
-        *(ranking, roofline, scaling, shapes, ladder, load_roof),
+        *(ranking, roofline, scaling, batch, shapes, ladder, load_roof),
         *(instruction_mix, token_pass, accuracy, model_error),
     )
 }

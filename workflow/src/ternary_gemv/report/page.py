@@ -55,7 +55,14 @@ def _rankings(study: Study) -> dict[tuple[Basis, Workload], dict[Setting, pd.Dat
     def order(setting: Setting) -> tuple[object, ...]:
         basis, workload, threads, cache = setting
         is_matrix = workload.kind != "token_pass"
-        return RANKED_BASES.index(basis), is_matrix, -workload.weights, cache, -threads
+        return (
+            RANKED_BASES.index(basis),
+            is_matrix,
+            -workload.weights,
+            workload.batch,
+            cache,
+            -threads,
+        )
 
     groups: dict[tuple[Basis, Workload], dict[Setting, pd.DataFrame]] = defaultdict(dict)
     for setting in sorted(study.rankings, key=order):

@@ -118,6 +118,16 @@ class Plots:
         axes.set_xlabel("Threads")
         self._legend()
 
+    def batch(self) -> None:
+        (axes,) = self._panels(2.5, legend=True)
+        self._lines(axes, self.rows, "batch")
+        sizes = sorted(set(self.rows["batch"]))
+        axes.set_xticks(sizes, map(str, sizes))
+        axes.set(
+            xlabel="Vectors in a batch", ylabel="Rate (G weights \N{MULTIPLICATION SIGN} vectors/s)"
+        )
+        self._legend()
+
     def shapes(self) -> None:
         names = list(dict.fromkeys(self.rows["workload"]))
         (axes,) = self._panels(0.95 + 0.42 * len(names), legend=True)

@@ -97,7 +97,7 @@ def _digest(path: Path) -> str:
 
 def _likely_seconds(record: KernelRecord, cell: Cell) -> float:
     modelled = (entry.seconds for entry in record.modelled.cells if entry.cell == cell)
-    return next(modelled, cell.workload.weights / UNMODELLED_WEIGHTS_PER_S)
+    return next(modelled, cell.workload.multiplications / UNMODELLED_WEIGHTS_PER_S)
 
 
 def _task(

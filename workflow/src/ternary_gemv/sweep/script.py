@@ -72,7 +72,8 @@ def _layer_file(matrices: Matrices, inputs: Path, task: Task) -> str:
         weights = packed_file(task.entrant.packed, shape)
         return _link(weights, inputs / f"{kernel.layout_name}.{weights.name}")
 
-    text = layer_text(f"inputs/{name}", products, workload.head_size, named_by(products, linked))
+    files = named_by(products, linked)
+    text = layer_text(f"inputs/{name}", products, workload.head_size, files, workload.batch)
     write_text(inputs / name, text)
     return f"inputs/{name}"
 

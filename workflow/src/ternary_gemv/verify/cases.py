@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from ternary_gemv.base.shapes import MAX_DIMENSION, Shape
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.verify.oracle import LARGEST_IN_BLOCKS
-from ternary_gemv.weights.layouts.base import Trits, pad_to
-from ternary_gemv.weights.seeded import activations, ternary_matrix
+from ternary_gemv.weights.layouts.base import Layout, Trits, pad_to
+from ternary_gemv.weights.seeded import activations, group_scales, ternary_matrix
+from ternary_gemv.weights.tensor import Scales
 
 SEED = 1
 
@@ -20,10 +21,12 @@ class Case:
     name: str
     weights: Trits
     x: NDArray[np.float32]
+    """A vector, or a batch of them as rows."""
     scale: float = 1.0
     threads: int = 1
     every_length: bool = True
     """False for the few that are slow to emulate."""
+    scales: Scales | None = None
 
     @property
     def small_integers(self) -> bool:
@@ -93,6 +96,13 @@ def _threads(tile_rows: int) -> Iterator[Case]:
     yield _random("7 threads", 9 * tile_rows + 7, 35, threads=7)
 
 
+def _batches(tile_rows: int) -> Iterator[Case]:
+    for batch, rows, cols in ((2, 0, 130), (3, 9, 17), (4, 0, 700), (7, 41, 400), (9, 1, 33)):
+        shape = Shape(tile_rows + rows, cols)
+        x = np.stack([activations(cols, SEED + n) * 3**n for n in range(batch)])
+        yield Case(f"batch of {batch}, {shape}", ternary_matrix(shape, SEED), x, 0.3)
+
+
 def _refusals() -> Iterator[Case]:
     for value in (np.nan, np.inf, -np.inf):
         for cols, col in ((1, 0), (700, 300), (700, 699)):
@@ -114,19 +124,30 @@ def standard_cases(tile_rows: int) -> list[Case]:
         *_decoding(tile_rows),
         *_sums(tile_rows),
         *_threads(tile_rows),
+        *_batches(tile_rows),
         *_refusals(),
         *_limits(),
     ]
 
 
-def cases_for(kernel: Kernel, tile_rows: int) -> Iterator[Case]:
-    """The standard cases within the kernel's limits: padded with zeros, or cut to their end."""
-    for case in standard_cases(tile_rows):
+def cases_for(kernel: Kernel, layout: Layout) -> Iterator[Case]:
+    """The standard cases that the kernel's contract covers, within its limits."""
+    for case in standard_cases(layout.tile_rows):
         if not np.isfinite(case.x).all():
             if kernel.peer:
                 continue
-        elif kernel.block_cols and np.abs(case.x).max() > LARGEST_IN_BLOCKS:
+        elif (
+            kernel.block_cols and not layout.group_cols and np.abs(case.x).max() > LARGEST_IN_BLOCKS
+        ):
             continue
-        cols = kernel.nearest_cols(len(case.x))
-        weights, x = pad_to(case.weights[:, -cols:], 1, cols), pad_to(case.x[-cols:], 0, cols)
-        yield replace(case, weights=weights, x=x)
+        yield fitted(kernel, layout, case)
+
+
+def fitted(kernel: Kernel, layout: Layout, case: Case) -> Case:
+    """Padded with zeros or cut to its end, and with scales if the layout holds any."""
+    cols = kernel.nearest_cols(case.weights.shape[1])
+    weights = pad_to(case.weights[:, -cols:], -1, cols)
+    x = pad_to(case.x[..., -cols:], -1, cols)
+    groups = cols // (layout.group_cols or cols)
+    scales = group_scales(len(weights), groups, SEED) if groups > 1 else None
+    return replace(case, weights=weights, x=x, scales=scales)

@@ -15,8 +15,9 @@ from ternary_gemv.records.schema import A64FX_BITS, Accuracy, Check, Verdict
 from ternary_gemv.verify import oracle
 from ternary_gemv.verify.cases import SEED, Case, cases_for
 from ternary_gemv.weights.layouts.base import Layout
-from ternary_gemv.weights.packed import pack
+from ternary_gemv.weights.packed import pack, pack_tensor
 from ternary_gemv.weights.seeded import SWEEP_SCALE, activations, ternary_matrix
+from ternary_gemv.weights.tensor import Tensor
 
 OTHER_LENGTHS = (128, 256, 384, 1024, 2048)
 ACCURACY_SHAPE = Shape(256, 2560)
@@ -34,10 +35,12 @@ class Trial:
 
 
 def trial_of(kernel: Kernel, layout: Layout, case: Case, guarded_sides: int = 2) -> Trial:
-    packed = pack(layout, case.weights, case.scale)
-    expectation = None
+    tensor = Tensor(case.weights, case.scale, scales=case.scales)
+    packed, expectation = pack_tensor(layout, tensor), None
     if np.isfinite(case.x).all():
-        sums = oracle.row_sums(case.weights, case.x, kernel.block_cols)
+        real = tensor.scaled_weights()
+        each = [oracle.row_sums(real, x, kernel.block_cols) for x in np.atleast_2d(case.x)]
+        sums = oracle.Sums(*np.concatenate(each, axis=1))
         expectation = oracle.expect(kernel, sums, packed.scale, case.small_integers)
     return Trial(case.name, Request(packed, case.x, case.threads, guarded_sides), expectation)
 
@@ -91,12 +94,13 @@ def run_trials(harness: Harness, trials: Sequence[Trial], vector_bits: int) -> I
             return
 
 
-def require_right(kernel: Kernel, harness: Harness, shapes: Iterable[Shape]) -> list[Trial]:
+def require_right(
+    kernel: Kernel, harness: Harness, shapes: Iterable[Shape], batch: int = 1
+) -> list[Trial]:
     """Raises unless the kernel is right on a seeded matrix of each shape."""
     layout = kernel.load_layout()
-    cases = (
-        Case(str(s), ternary_matrix(s, 0), activations(s.cols, 0), SWEEP_SCALE) for s in shapes
-    )
+    vectors = ((s, np.stack([activations(s.cols, n) for n in range(batch)])) for s in shapes)
+    cases = (Case(str(s), ternary_matrix(s, 0), x, SWEEP_SCALE) for s, x in vectors)
     trials = [trial_of(kernel, layout, case, guarded_sides=1) for case in cases]
     for check in run_trials(harness, trials, A64FX_BITS):
         if not check.passed:
@@ -128,7 +132,7 @@ def verify(kernel: Kernel, harness: Harness, further: Iterable[Sequence[Trial]] 
     checks: list[Check] = []
     try:
         layout = kernel.load_layout()
-        cases = list(cases_for(kernel, layout.tile_rows))
+        cases = list(cases_for(kernel, layout))
         trials = [trial_of(kernel, layout, case) for case in cases]
         portable = [trial for trial, case in zip(trials, cases, strict=True) if case.every_length]
         own_bits = A64FX_BITS if harness.qemu else 0

@@ -55,7 +55,7 @@ class Matrices:
         )
 
     def _file(self, what: Shape | Workload, suffix: str) -> Path:
-        name = what if isinstance(what, Shape) else value_digest(what.model_dump())
+        name = what if isinstance(what, Shape) else value_digest(what.model_dump(exclude={"batch"}))
         return self.folder / f"{name}.{suffix}"
 
     def matrix(self, shape: Shape) -> Trits:
@@ -99,6 +99,10 @@ def checkpoint_trials(kernel: Kernel, folder: Path, seed: int) -> Iterator[Trial
     layout = kernel.load_layout()
     for stored in map(np.load, sorted(folder.glob("*.npz"))):
         weights, name, scale = stored["weights"], str(stored["name"]), float(stored["scale"])
-        case = Case(name, weights, activations(weights.shape[1], seed), scale)
-        if not kernel.refusal(weights.shape[1]):
+        scales, cols = stored["scales"], weights.shape[1]
+        # Row scales are the library's work, and a baseline is checked on the trits alone.
+        has_groups = scales.shape[1] > 1 and layout.holds(cols // scales.shape[1])
+        x = activations(cols, seed)
+        case = Case(name, weights, x, scale, scales=scales if has_groups else None)
+        if not kernel.refusal(cols):
             yield trial_of(kernel, layout, case, guarded_sides=1)

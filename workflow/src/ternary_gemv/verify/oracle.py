@@ -57,7 +57,9 @@ def _in_blocks(x: NDArray[np.float32], block_cols: int) -> tuple[Doubles, Double
     return levels * unit, either_way * unit + of_scale + of_sums
 
 
-def row_sums(weights: NDArray[np.int8], x: NDArray[np.float32], block_cols: int = 0) -> Sums:
+def row_sums(
+    weights: NDArray[np.int8] | NDArray[np.float32], x: NDArray[np.float32], block_cols: int = 0
+) -> Sums:
     levels, scale = quantise(x)
     rounded, slack = _in_blocks(x, block_cols) if block_cols else (levels, np.zeros_like(x))
     signed = np.array([x, rounded], np.float64)

@@ -32,6 +32,7 @@ class Row(BaseModel):
     kv_heads: Count
     head_size: Count
     vocabulary: Annotated[Count | None, BeforeValidator(lambda text: text or None)] = None
+    group: Annotated[Count | None, BeforeValidator(lambda text: text or None)] = None
 
     @field_validator("name")
     @classmethod
@@ -53,7 +54,10 @@ class Row(BaseModel):
             "gate_up": checked_shape(2 * self.intermediate, self.hidden),
             "down": checked_shape(self.hidden, self.intermediate),
         }
-        return Decoder(self.name, self.layers, products, self.head_size, self.vocabulary)
+        group = self.group or 0
+        if group and (group % 64 or any(shape.cols % group for shape in products.values())):
+            raise UserError(f"group ({group}) must be a multiple of 64 that divides every width")
+        return Decoder(self.name, self.layers, products, self.head_size, self.vocabulary, group)
 
 
 def read_models(path: Path) -> dict[str, Decoder]:

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,12 @@ from ternary_gemv.base.errors import UserError, in_words
 from ternary_gemv.base.files import chosen_path
 from ternary_gemv.base.shapes import Shape, checked_shape
 from ternary_gemv.weights.layouts.base import Bytes, Layout
+from ternary_gemv.weights.tensor import Rotation, Scales, Tensor
 
 SUFFIX = ".tgv"
 MAGIC = b"TGVPACK\0"
 VERSION = 2
-HEADER = struct.Struct("<8sIIQQQQfI200s")
+HEADER = struct.Struct("<8sIIQQQQfI192sII")
 CRC = slice(52, 56)
 
 
@@ -28,9 +29,18 @@ class Packed:
     tile_bytes: int
     scale: float
     payload: Bytes
+    row_scales: Scales | None = None
+    rotation: Rotation | None = None
+
+    @property
+    def extras(self) -> bytes:
+        """What a file has after the tiles."""
+        scales = b"" if self.row_scales is None else self.row_scales.astype("<f4").tobytes()
+        return scales + (self.rotation.signs.tobytes() if self.rotation else b"")
 
     def same_as(self, other: "Packed") -> bool:
-        return _header(self, 0) == _header(other, 0) and np.array_equal(self.payload, other.payload)
+        described = (_header(self, 0), self.extras) == (_header(other, 0), other.extras)
+        return described and np.array_equal(self.payload, other.payload)
 
     def checked_for(self, layout: Layout) -> "Packed":
         """Itself, if it is a ternary matrix in `layout`."""
@@ -49,6 +59,21 @@ class Packed:
 def pack(layout: Layout, matrix: NDArray[np.generic], scale: float = 1.0) -> Packed:
     payload = layout.pack(matrix)
     return _described(layout, Shape(*matrix.shape), scale, payload)
+
+
+def pack_tensor(layout: Layout, tensor: Tensor) -> Packed:
+    if not layout.holds(tensor.group_cols):
+        raise UserError(
+            f"it has scales for {tensor.scaling} columns, which the layout {layout.name} cannot "
+            "hold. sve_dot_grouped takes groups of 64, 128 or a multiple"
+        )
+    for_rows = None if tensor.group_cols else tensor.scales
+    for_groups = None
+    if tensor.group_cols and tensor.scales is not None:
+        for_groups = tensor.scales.repeat(tensor.group_cols // layout.group_cols, axis=1)
+    payload = layout.pack(tensor.weights, for_groups)
+    plain = _described(layout, Shape(*tensor.weights.shape), tensor.scale, payload)
+    return replace(plain, row_scales=for_rows, rotation=tensor.rotation)
 
 
 def _described(layout: Layout, shape: Shape, scale: float, payload: Bytes) -> Packed:
@@ -71,7 +96,8 @@ def _header(packed: Packed, crc: int, payload_bytes: int | None = None) -> bytes
         packed.tile_bytes,
         payload_bytes or packed.payload.size,
     )
-    return HEADER.pack(MAGIC, VERSION, *sizes, packed.scale, crc, packed.layout.encode())
+    extras = packed.row_scales is not None, packed.rotation.block if packed.rotation else 0
+    return HEADER.pack(MAGIC, VERSION, *sizes, packed.scale, crc, packed.layout.encode(), *extras)
 
 
 def header_of(layout: Layout, shape: Shape) -> bytes:
@@ -83,10 +109,11 @@ def header_of(layout: Layout, shape: Shape) -> bytes:
 
 @in_words()
 def write_packed(path: Path | str, packed: Packed) -> None:
-    crc = zlib.crc32(packed.payload.data, zlib.crc32(_header(packed, 0)))
+    crc = zlib.crc32(packed.extras, zlib.crc32(packed.payload.data, zlib.crc32(_header(packed, 0))))
     with chosen_path(Path(path)) as scratch, scratch.open("wb") as stream:
         stream.write(_header(packed, crc))
         stream.write(packed.payload.data)
+        stream.write(packed.extras)
 
 
 @in_words()
@@ -96,22 +123,27 @@ def read_packed(path: Path | str) -> Packed:
         header = stream.read(HEADER.size)
         if len(header) < HEADER.size or not header.startswith(MAGIC):
             raise UserError(f"{path} is not a packed weight file")
-        _, version, tile_rows, rows, cols, tile_bytes, size, scale, crc, name = HEADER.unpack(
-            header
-        )
+        _, version, tile_rows, rows, cols, tile_bytes, size, *rest = HEADER.unpack(header)
+        scale, crc, name, has_row_scales, rotation_block = rest
         if not 1 <= version <= VERSION:
             raise UserError(
                 f"{path} has format version {version}; this release reads 1 to {VERSION}"
             )
         stored = path.stat().st_size - HEADER.size
-        if stored != size:
-            raise UserError(f"{path} holds {stored} bytes of weights, but its header says {size}")
-        payload = np.fromfile(stream, np.uint8)
+        signs_at = size + 4 * rows * bool(has_row_scales)
+        if stored != (whole := signs_at + cols * bool(rotation_block)):
+            raise UserError(f"{path} holds {stored} bytes of weights, but its header says {whole}")
+        content = np.fromfile(stream, np.uint8)
     if not (tile_rows and tile_bytes) or -(-size // tile_bytes) != -(-rows // tile_rows):
         raise UserError(f"{path} is damaged: its tiles do not add up to its rows")
     covered = header[: CRC.start] + bytes(4) + header[CRC.stop :] if version > 1 else b""
-    if zlib.crc32(payload.data, zlib.crc32(covered)) != crc:
+    if zlib.crc32(content.data, zlib.crc32(covered)) != crc:
         raise UserError(f"{path} is damaged: its checksum does not match")
     layout = name.rstrip(b"\0").decode(errors="replace")
     shape = checked_shape(rows, cols)
-    return Packed(layout, shape, tile_rows, tile_bytes, checked_scale(scale), payload)
+    scales = content[size:signs_at].copy().view("<f4")[:, None] if has_row_scales else None
+    rotation = (
+        Rotation(rotation_block, content[signs_at:].view(np.int8)) if rotation_block else None
+    )
+    scale = checked_scale(scale)
+    return Packed(layout, shape, tile_rows, tile_bytes, scale, content[:size], scales, rotation)

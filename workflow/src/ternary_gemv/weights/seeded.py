@@ -31,6 +31,14 @@ def ternary_matrix(shape: Shape, seed: int) -> Trits:
     return weights.reshape(shape)
 
 
+def group_scales(rows: int, groups: int, seed: int) -> NDArray[np.float32]:
+    """FP16 values of either sign, up to 1."""
+    generator = np.random.default_rng([seed, rows, groups])
+    sizes = generator.uniform(0.1, 1, (rows, groups)).astype(np.float16).astype(np.float32)
+    sizes[generator.random(sizes.shape) < 0.5] *= -1
+    return sizes
+
+
 def activations(cols: int, seed: int, outliers: bool = True) -> NDArray[np.float32]:
     generator = np.random.default_rng([seed, cols])
     x = generator.standard_normal(cols, np.float32)

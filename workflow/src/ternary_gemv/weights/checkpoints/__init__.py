@@ -4,12 +4,13 @@ from pathlib import Path
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import I2SBlock
-from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint, Tensor
+from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint
 from ternary_gemv.weights.checkpoints.gguf_tensors import read_gguf
 from ternary_gemv.weights.checkpoints.huggingface import read_huggingface
 from ternary_gemv.weights.checkpoints.locate import checkpoint_name, is_gguf, main_file
 from ternary_gemv.weights.checkpoints.matrix import read_matrix
 from ternary_gemv.weights.packed import SUFFIX
+from ternary_gemv.weights.tensor import Tensor
 
 __all__ = ["Checkpoint", "Tensor", "open_checkpoint"]
 
@@ -19,7 +20,9 @@ OTHER_FILES = {
 }
 
 
-def open_checkpoint(path: Path | str, i2s_block: I2SBlock = 128) -> Checkpoint:
+def open_checkpoint(
+    path: Path | str, i2s_block: I2SBlock = 128, ternarise: bool = False
+) -> Checkpoint:
     """Read the headers of the checkpoint in a folder, or of the one that a file belongs to."""
     path = Path(path).expanduser()
     try:
@@ -28,8 +31,10 @@ def open_checkpoint(path: Path | str, i2s_block: I2SBlock = 128) -> Checkpoint:
             raise UserError(f"{file} is no checkpoint: {reason}")
         if file.suffix.lower() == ".npy":
             contents = read_matrix(file)
+        elif is_gguf(file):
+            contents = read_gguf(file, i2s_block, ternarise)
         else:
-            contents = read_gguf(file, i2s_block) if is_gguf(file) else read_huggingface(file)
+            contents = read_huggingface(file, ternarise)
         return Checkpoint(checkpoint_name(path), contents)
     except OSError as error:
         raise UserError(

@@ -1,38 +1,28 @@
 """A checkpoint, whatever its format: names and shapes at once, weights a tensor at a time."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Decoder, Shape
 from ternary_gemv.weights.checkpoints.decoder import find_decoder
-from ternary_gemv.weights.checkpoints.names import natural_order
-from ternary_gemv.weights.layouts.base import Trits
+from ternary_gemv.weights.checkpoints.names import check_name, natural_order
 from ternary_gemv.weights.packed import checked_scale
+from ternary_gemv.weights.tensor import Rotation, Tensor
 
-
-@dataclass(frozen=True)
-class Tensor:
-    """The real weights are `scale * weights`."""
-
-    weights: Trits
-    scale: float
-    origin: str
-
-    @property
-    def zeros(self) -> int:
-        return self.weights.size - int(np.count_nonzero(self.weights))
+MOST_MATRICES = 500_000
 
 
 class Source(NamedTuple):
     shape: Shape
     read: Callable[[], Tensor]
+    remarks: Sequence[str] = ()
+    """What the layer does beside W x."""
+    rotation: Rotation | None = None
 
 
 @dataclass
@@ -43,6 +33,13 @@ class Contents:
     sources: dict[str, Source] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def add(self, name: str, source: Source, expert: int | None = None) -> None:
+        name += "" if expert is None else f"[{expert}]"
+        check_name(name, self.sources)
+        if len(self.sources) == MOST_MATRICES:
+            raise UserError(f"the limit is {MOST_MATRICES:,} matrices")
+        self.sources[name] = source
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -86,9 +83,13 @@ class Checkpoint:
                 f"`ternary-gemv inspect` lists all {len(self.tensors)}"
             )
         with about(f"{self.name}, tensor {name}"):
-            tensor = self._sources[name].read()
+            source = self._sources[name]
+            tensor = source.read()
             checked_scale(tensor.scale)
-        return tensor
+        facts = [tensor.origin, *([f"scales for {tensor.scaling}"] * (tensor.scales is not None))]
+        facts += [f"x is rotated in blocks of {source.rotation.block}"] if source.rotation else []
+        origin = "; ".join(dict.fromkeys([*facts, *source.remarks]))
+        return replace(tensor, origin=origin, rotation=source.rotation)
 
     def decoder(self) -> Decoder:
         with about(f"{self.name} is not a uniform decoder"):

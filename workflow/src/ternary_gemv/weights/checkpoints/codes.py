@@ -1,19 +1,23 @@
 """The bit layouts of ternary checkpoints. Each stores a weight t as the code t + 1."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import I2SBlock, Shape
+from ternary_gemv.weights.checkpoints.scales import with_scales
 from ternary_gemv.weights.layouts.base import Bytes, Trits
+from ternary_gemv.weights.tensor import Tensor
 
 LOW_BITS_FIRST = (0, 2, 4, 6)
-TQ_BLOCK = 256
-TQ_SCALE_BYTES = 2
-# The runs of bytes in a TQ1_0 block: their length, and the base-3 digits in each byte.
-TQ1_RUNS = ((32, 5), (16, 5), (4, 4))
+SCALE_BYTES = 2
 I2S_TAIL_BYTES = 32
-SCALES_DIFFER = "its scales differ within the tensor ({}), and a kernel takes one scale a tensor"
+CHUNK_WEIGHTS = 1 << 20
+# The four weights in each value of a byte, lowest bits first, as one word.
+IN_ORDER = ((np.arange(256)[:, None] >> LOW_BITS_FIRST & 3) - 1).astype(np.int8).view(np.uint32)
 
 
 def unpack_huggingface(packed: Bytes) -> Trits:
@@ -29,38 +33,73 @@ def unpack_i2s(data: Bytes, shape: Shape, block: I2SBlock) -> tuple[Trits, float
     return trits, float(tail.view("<f4")[0])
 
 
-def unpack_tq2(data: Bytes, shape: Shape) -> tuple[Trits, float]:
-    """A block is two runs of 32 bytes, lowest bits first, and a float16."""
-    blocks = data.reshape(shape.weights // TQ_BLOCK, -1)
-    runs = blocks[:, :-TQ_SCALE_BYTES].reshape(-1, 32)
-    return _with_block_scale(_two_bit_trits(runs, LOW_BITS_FIRST, shape), blocks)
+def unpack_in_order(codes: Bytes, shape: Shape) -> Trits:
+    """Each byte holds four neighbours, lowest bits first."""
+    flat, words = codes.reshape(-1), np.empty(codes.size, np.uint32)
+    for first in range(0, flat.size, CHUNK_WEIGHTS):  # NumPy widens the indices to 8 bytes.
+        own = slice(first, first + CHUNK_WEIGHTS)
+        IN_ORDER.take(flat[own], out=words[own], mode="wrap")
+    return _without_code_3(words.view(np.int8).reshape(shape))
 
 
-def unpack_tq1(data: Bytes, shape: Shape) -> tuple[Trits, float]:
-    """A byte is a base-3 fraction of 256: times 3, its next digit moves to the front."""
-    blocks = data.reshape(shape.weights // TQ_BLOCK, -1)
-    trits = np.empty((len(blocks), TQ_BLOCK), np.int8)
+def _unpack_runs_of_32(codes: Bytes, shape: Shape) -> Trits:
+    return _two_bit_trits(codes.reshape(-1, 32), LOW_BITS_FIRST, shape)
+
+
+def _unpack_signs(codes: Bytes, shape: Shape) -> Trits:
+    bits = np.unpackbits(codes, axis=1, bitorder="little").view(np.int8)
+    return (bits + bits - np.int8(1)).reshape(shape)
+
+
+def _unpack_fractions(runs: tuple[tuple[int, int], ...], codes: Bytes, shape: Shape) -> Trits:
+    """A byte is a base-3 fraction of 256: times 3, its next digit moves to the front.
+
+    `runs` are a block's runs of bytes: their length, and the digits in each byte.
+    """
+    trits = np.empty((len(codes), shape.weights // len(codes)), np.int8)
     byte = weight = 0
-    for length, digits in TQ1_RUNS:
-        fractions = blocks[:, byte : byte + length].copy()
+    for length, digits in runs:
+        fractions = codes[:, byte : byte + length].copy()
         for _ in range(digits):
             top_third, bottom_third = fractions > 170, fractions < 86
             digit = top_third.view(np.int8) - bottom_third.view(np.int8)
-            _as_runs(trits[:, weight : weight + length])[:] = _as_runs(digit)
+            # As one item each, which NumPy copies far faster than short rows of bytes.
+            trits[:, weight : weight + length].view(f"V{length}")[:] = digit.view(f"V{length}")
             fractions *= 3
             weight += length
         byte += length
-    return _with_block_scale(trits.reshape(shape), blocks)
+    return trits.reshape(shape)
 
 
-def single_scale(scales: NDArray[np.generic]) -> float:
-    """The value that all of `scales` share."""
-    values = np.unique(scales.astype(np.float64))
-    if not values.size or not np.isfinite(values).all():
-        raise UserError("its scale is not a finite number")
-    if values.size > 1:
-        raise UserError(SCALES_DIFFER.format(f"from {values[0]:.6g} to {values[-1]:.6g}"))
-    return float(values[0])
+class Blocks(NamedTuple):
+    """A GGUF type whose blocks are codes and one float16."""
+
+    name: str
+    cols: int
+    size: int
+    scale_first: bool
+    unpack: Callable[[Bytes, Shape], Trits]
+
+    def read(self, data: Bytes, shape: Shape) -> Tensor:
+        blocks = data.reshape(shape.rows, -1, self.size)
+        parts = np.split(blocks, [SCALE_BYTES if self.scale_first else -SCALE_BYTES], axis=2)
+        scales, codes = parts if self.scale_first else parts[::-1]
+        trits, step = np.empty(shape, np.int8), max(1, CHUNK_WEIGHTS // shape.cols)
+        for row in range(0, shape.rows, step):
+            own, into = codes[row : row + step], trits[row : row + step]
+            try:
+                into[:] = self.unpack(own.reshape(-1, own.shape[2]), Shape(*into.shape))
+            except UserError as error:
+                raise UserError(f"counting from row {row}, {error}") from error
+        return with_scales(trits, scales.view("<f2")[:, :, 0], self.name)
+
+
+TQ1_0 = Blocks("TQ1_0", 256, 54, False, partial(_unpack_fractions, ((32, 5), (16, 5), (4, 4))))
+PTQ1_0 = Blocks("PTQ1_0", 128, 28, False, partial(_unpack_fractions, ((16, 5), (8, 5), (2, 4))))
+TQ2_0 = Blocks("TQ2_0", 256, 66, False, _unpack_runs_of_32)
+Q1_0 = Blocks("Q1_0", 128, 18, True, _unpack_signs)
+Q2_0 = Blocks("Q2_0", 64, 18, True, unpack_in_order)
+PQ2_0 = Blocks("PQ2_0", 128, 34, True, unpack_in_order)
 
 
 def _two_bit_trits(runs: Bytes, shifts: tuple[int, ...], shape: Shape) -> Trits:
@@ -72,25 +111,12 @@ def _two_bit_trits(runs: Bytes, shifts: tuple[int, ...], shape: Shape) -> Trits:
         plane &= 3
         codes[:, place] = plane
     trits = codes.reshape(shape).view(np.int8)
-    if trits.max() == 3:
-        row, col = divmod(int(trits.argmax()), shape.cols)
-        raise UserError(f"row {row}, column {col} has the code 3, which is not a ternary weight")
     trits -= 1
+    return _without_code_3(trits)
+
+
+def _without_code_3(trits: Trits) -> Trits:
+    if trits.max() > 1:
+        row, col = divmod(int(trits.argmax()), trits.shape[1])
+        raise UserError(f"row {row}, column {col} has the code 3, which is not a ternary weight")
     return trits
-
-
-def _as_runs(rows: NDArray[np.int8] | Bytes) -> NDArray[np.void]:
-    """Each short row as one item, which NumPy copies far faster than a row of bytes."""
-    return rows.view(f"V{rows.shape[1]}")
-
-
-def _with_block_scale(trits: Trits, blocks: Bytes) -> tuple[Trits, float]:
-    """A block of zeros may have any scale, and a block whose scale is 0 is a block of zeros."""
-    scales = blocks[:, -TQ_SCALE_BYTES:].view("<f2")[:, 0]
-    bits = scales.view(np.uint16)
-    if scales[0] != 0 and (bits == bits[0]).all():
-        return trits, single_scale(scales[:1])
-    grouped = trits.reshape(-1, TQ_BLOCK)
-    grouped[scales == 0] = 0
-    telling = scales[grouped.any(axis=1) | ~np.isfinite(scales)]
-    return trits, single_scale(telling) if telling.size else 0.0

@@ -1,6 +1,5 @@
 """A checkpoint as a folder of packed weight files and an index."""
 
-import filecmp
 import json
 import tempfile
 from collections import Counter
@@ -10,17 +9,19 @@ from typing import NamedTuple
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.files import value_digest, write_text
-from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint
+from ternary_gemv.weights.checkpoints.checkpoint import Checkpoint, about
 from ternary_gemv.weights.checkpoints.locate import harmless
 from ternary_gemv.weights.layouts.base import Layout
-from ternary_gemv.weights.packed import SUFFIX, pack, read_packed, write_packed
+from ternary_gemv.weights.packed import SUFFIX, pack_tensor, read_packed, write_packed
+from ternary_gemv.weights.tensor import Tensor
 
 INDEX = "index.json"
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 
 
 class Exported(NamedTuple):
     origins: Counter[str]
+    layouts: list[str]
     payload_bytes: int
     written: bool
     """False if the folder held exactly this already."""
@@ -29,10 +30,14 @@ class Exported(NamedTuple):
 def export(
     checkpoint: Checkpoint,
     layout: Layout,
+    layout_for: Callable[[Tensor], Layout],
     folder: Path,
     progress: Callable[[list[str]], Iterable[str]] = iter,
 ) -> Exported:
-    """Pack into a hidden folder, and show nothing until every tensor has succeeded."""
+    """Pack into a hidden folder, and show nothing until every tensor has succeeded.
+
+    `layout_for` may give a tensor another layout than `layout`, for smaller groups.
+    """
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file, and the output must be a folder")
     folder = folder.resolve()
@@ -48,7 +53,8 @@ def export(
         tensors, origins, payload_bytes = {}, Counter[str](), 0
         for name in progress(list(files)):
             tensor = checkpoint.load(name)
-            packed = pack(layout, tensor.weights, tensor.scale)
+            with about(f"{checkpoint.name}, tensor {name}"):
+                packed = pack_tensor(layout_for(tensor), tensor)
             if not earlier:
                 write_packed(staging / files[name], packed)
             elif not packed.same_as(read_packed(folder / files[name])):
@@ -58,9 +64,13 @@ def export(
                 **packed.shape._asdict(),
                 "scale": packed.scale,
                 "origin": tensor.origin,
+                "layout": packed.layout,
+                "scales": tensor.scaling,
+                "rotation_block": tensor.rotation.block if tensor.rotation else None,
             }
             origins[tensor.origin] += 1
             payload_bytes += packed.payload.size
+            del tensor, packed  # Or two large ones would be in memory together.
         index = {
             "format": INDEX_VERSION,
             "checkpoint": checkpoint.name,
@@ -72,9 +82,8 @@ def export(
         write_text(staging / INDEX, json.dumps(index, indent=2) + "\n")
         if not earlier:
             _publish(staging, folder, [*files.values(), INDEX])
-        elif not filecmp.cmp(staging / INDEX, folder / INDEX, shallow=False):
-            raise _occupied(folder)
-    return Exported(origins, payload_bytes, written=not earlier)
+    layouts = sorted({str(entry["layout"]) for entry in tensors.values()})
+    return Exported(origins, layouts, payload_bytes, written=not earlier)
 
 
 def file_names(tensors: Iterable[str]) -> dict[str, str]:

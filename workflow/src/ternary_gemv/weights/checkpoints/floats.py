@@ -13,20 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.weights.checkpoints.checkpoint import Tensor
-from ternary_gemv.weights.checkpoints.codes import SCALES_DIFFER
+from ternary_gemv.weights.checkpoints.scales import SMALLEST_GROUP, with_scales
 from ternary_gemv.weights.layouts.base import Trits
+from ternary_gemv.weights.tensor import Tensor
 
 Floats = NDArray[Any]
 
 ABSMEAN_FLOOR = 1e-5
 CHUNK = 1 << 17
 
-# Trained weights repeat their neighbour's magnitude less than once in a hundred times;
-# ternary weights with a scale for each row, column or group nearly always do.
-GROUPED_REPEATS = 0.75
-SAMPLE_ROWS = 64
-SAMPLE_MINIMUM = 16
+PROBED_ROWS = 4
+NOT_TERNARY = (
+    "floats that are not ternary with a scale for the tensor, each row, or each 64 columns or a "
+    "multiple. For BitNet's master weights, ask for absmean with `ternarise`"
+)
 
 
 def register_bfloat16() -> None:
@@ -34,16 +34,23 @@ def register_bfloat16() -> None:
     import ml_dtypes  # noqa: F401
 
 
-def from_floats(matrix: Floats) -> Tensor:
-    """As stored if the matrix is ternary, since absmean would shrink its scale; else by absmean."""
-    return _if_ternary(matrix) or by_absmean(matrix)
+def from_floats(matrix: Floats, masters: bool = False) -> Tensor:
+    """As stored if that is exact, since absmean would shrink its scale."""
+    if tensor := _if_ternary(matrix):
+        return tensor
+    if not masters:
+        raise UserError(f"it holds {NOT_TERNARY}")
+    return by_absmean(matrix)
 
 
-def already_ternary(matrix: Floats) -> Tensor:
-    tensor = _if_ternary(matrix)
-    if tensor is None:
-        raise UserError("its values are not ternary, although the rest of the file says they are")
-    return tensor
+def probed_rows(rows: int) -> slice:
+    """From the middle, as an embedding's first rows may be empty."""
+    first = max(0, rows - PROBED_ROWS) // 2
+    return slice(first, min(rows, first + PROBED_ROWS))
+
+
+def seems_ternary(some_rows: Floats) -> bool:
+    return _group_levels(some_rows) is not None
 
 
 def by_absmean(matrix: Floats) -> Tensor:
@@ -69,44 +76,31 @@ def by_absmean(matrix: Floats) -> Tensor:
     )
 
 
+def _group_levels(matrix: Floats) -> Floats | None:
+    """The one magnitude other than 0 in each of the smallest groups, if there is just one."""
+    rows, cols = matrix.shape
+    size = cols if cols % SMALLEST_GROUP else SMALLEST_GROUP
+    levels, step = np.empty((rows, cols // size), _bits(matrix).dtype), max(1, CHUNK // cols)
+    for row in range(0, rows, step):
+        found = _magnitudes(matrix[row : row + step])
+        level = found.max()
+        if np.count_nonzero(found) != np.count_nonzero(found == level):
+            found = found.reshape(len(found), -1, size)
+            level = found.max(axis=2)
+            if np.count_nonzero(found) != np.count_nonzero(
+                (found == level[:, :, None]) & (found != 0)
+            ):
+                return None
+        levels[row : row + step] = level
+    return levels.view(matrix.dtype)
+
+
 def _if_ternary(matrix: Floats) -> Tensor | None:
-    level = 0
-    for chunk in _magnitude_chunks(matrix):
-        level = level or int(chunk.max())
-        if level and np.count_nonzero(chunk) != np.count_nonzero(chunk == level):
-            if _has_grouped_scales(matrix):
-                raise UserError(SCALES_DIFFER.format("by row, column or group of weights"))
-            if _has_a_scale_for_each_sign(matrix):
-                raise UserError(SCALES_DIFFER.format("between positive and negative weights"))
-            return None
-    scale = _value(level, matrix)
-    if not math.isfinite(scale):
+    if (levels := _group_levels(matrix)) is None:
+        return None
+    if not math.isfinite(_value(int(_bits(levels).max()), matrix)):
         raise _not_finite(matrix)
-    return Tensor(_signs(matrix, 1), scale, "ternary already")
-
-
-def _sample(matrix: Floats) -> Floats:
-    return matrix[:: max(1, len(matrix) // SAMPLE_ROWS)]
-
-
-def _has_a_scale_for_each_sign(matrix: Floats) -> bool:
-    sample = _sample(matrix)
-    found, negative = _magnitudes(sample), _bits(sample) >= _sign_bit(sample)
-    sides = [found[(found != 0) & side] for side in (negative, ~negative)]
-    if not all(side.size >= SAMPLE_MINIMUM and side.min() == side.max() for side in sides):
-        return False
-    return bool(sides[0][0] != sides[1][0])
-
-
-def _has_grouped_scales(matrix: Floats) -> bool:
-    sample = _magnitudes(_sample(matrix))
-    for lines in (sample, sample.T):
-        found = lines[lines != 0]
-        if found.size >= SAMPLE_MINIMUM and np.mean(found[1:] == found[:-1]) >= GROUPED_REPEATS:
-            if not np.isfinite(matrix).all():
-                raise _not_finite(matrix)
-            return True
-    return False
+    return with_scales(_signs(matrix, 1), levels, "ternary already")
 
 
 def _signs(matrix: Floats, least: int) -> Trits:

@@ -51,6 +51,17 @@ class Header(GGUFReader):
             return field.parts[-1].tobytes().decode(errors="replace")
         return field.contents()
 
+    def array(self, key: str) -> list[Any]:
+        """Strings or numbers; none if the key is absent."""
+        field = self.get_field(key)
+        if field is None or field.types != [GGUFValueType.ARRAY]:
+            return []
+        start = field.offset + sum(part.nbytes for part in field.parts)
+        _, parts, items, types = super()._get_field_parts(start, GGUFValueType.ARRAY)
+        if GGUFValueType.STRING in types:
+            return [parts[item].tobytes().decode(errors="replace") for item in items]
+        return [parts[item].item() for item in items]
+
     def _check_end(self, end: int) -> None:
         if end > self.data.size:
             raise UserError(

@@ -1,6 +1,7 @@
-"""Hugging Face models: packed BitNet weights, float master weights, and scaled ternary floats."""
+"""Safetensors models: packed BitNet weights, MLX's, master weights, and scaled ternary floats."""
 
-import re
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,71 +9,117 @@ import numpy as np
 
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import checked_shape
-from ternary_gemv.weights.checkpoints.checkpoint import Contents, Source, Tensor, about
-from ternary_gemv.weights.checkpoints.codes import single_scale, unpack_huggingface
-from ternary_gemv.weights.checkpoints.floats import already_ternary, by_absmean, from_floats
+from ternary_gemv.weights.checkpoints import floats, mlx
+from ternary_gemv.weights.checkpoints.checkpoint import Contents, Source, about
+from ternary_gemv.weights.checkpoints.codes import unpack_huggingface
 from ternary_gemv.weights.checkpoints.huggingface_config import (
     ModelConfig,
     read_config,
     scale_divides,
 )
 from ternary_gemv.weights.checkpoints.locate import CONFIG
-from ternary_gemv.weights.checkpoints.names import part_of, skip_reason
-from ternary_gemv.weights.checkpoints.safetensors_files import Stored, open_safetensors
+from ternary_gemv.weights.checkpoints.names import OWN_NORM, TABLES, Modules, part_of, skip_reason
+from ternary_gemv.weights.checkpoints.safetensors_files import FLOATS, Stored, open_safetensors
+from ternary_gemv.weights.checkpoints.scales import for_rows, with_scales
 from ternary_gemv.weights.layouts.base import Trits, as_ternary
+from ternary_gemv.weights.tensor import Tensor
 
-FLOATS = ("F16", "BF16", "F32", "F64")
 PACKED = "U8"
 UNPACKED = "I8"
-UNKNOWN_TYPE = "its type is {}, neither float nor packed BitNet"
+UNKNOWN_TYPE = "its type is {}, neither float, packed BitNet nor MLX"
 SCALE_SUFFIX = "_scale"
-UNKNOWN_SCALE = re.compile(r"(weight_)?scales?(_inv)?")
 ROWS_PER_BYTE = 4
 # A trained row this long is never -1 throughout.
 TELLING_COLUMNS = 32
 
 
-def read_huggingface(main: Path) -> Contents:
+def read_huggingface(main: Path, ternarise: bool) -> Contents:
     files, tensors = open_safetensors(main)
     contents, config = Contents(files), ModelConfig()
     config_file = main.with_name(CONFIG)
     if config_file.exists():
         config = read_config(config_file)
         contents.files.append(config_file)
-    if config.rms_norm:
-        contents.note("The model applies an RMSNorm before each product, which no kernel does.")
-    scales = {
-        name: tensors[name + SCALE_SUFFIX] for name in tensors if name + SCALE_SUFFIX in tensors
-    }
-    scale_names = {scale.name for scale in scales.values()}
+    is_quantised = any(
+        s.dtype == mlx.WORDS or n + SCALE_SUFFIX in tensors for n, s in tensors.items()
+    )
+    masters = not is_quantised and (ternarise or config.masters or config.online)
+    config, modules = replace(config, masters=masters), Modules(tensors)
+    used: set[str] = set()
     for name, stored in tensors.items():
-        if name in scale_names:
+        module, last = name.removesuffix("weight"), name.rpartition(".")[2]
+        is_scale = name.endswith(SCALE_SUFFIX) and name.removesuffix(SCALE_SUFFIX) in tensors
+        if is_scale or last in mlx.COMPANIONS:
+            contents.skipped[name] = "scales of a tensor that is skipped"
             continue
+        beside = {m: tensors[module + m] for m in mlx.COMPANIONS if module + m in tensors}
+        scale = tensors.get(name + SCALE_SUFFIX)
         with about(f"{stored.file}, tensor {name}"):
-            if reason := skip_reason(name, stored.dims):
+            if reason := _skip_reason(stored, bool(scale or beside), config):
                 contents.skipped[name] = reason
-            elif name in scales or stored.dtype == PACKED:
-                contents.sources[name] = _quantised(stored, scales.get(name), config)
-            elif stored.dtype in FLOATS and scales:
-                contents.skipped[name] = "left in floats by a quantised model"
-            elif stored.dtype in FLOATS:
-                contents.sources[name] = _floats(stored, config)
-            elif name.endswith("weight"):
-                raise UserError(UNKNOWN_TYPE.format(stored.dtype))
+                continue
+            if stored.dtype == mlx.WORDS:
+                found = [*mlx.sources(stored, beside, mlx.settings_of(config.mlx, module[:-1]))]
+            elif scale or stored.dtype == PACKED:
+                found, beside = [(_quantised(stored, scale, config), None)], {}
             else:
-                contents.skipped[name] = f"{stored.dtype} values, not weights"
-    for name in tensors.keys() - scale_names:
-        module, _, last = name.rpartition(".")
-        if UNKNOWN_SCALE.fullmatch(last) and f"{module}.weight" in contents.sources:
-            raise UserError(f"{main}: {name} scales a weight in a way that is not BitNet's")
+                beside = {m: each for m, each in beside.items() if m == "scales"}
+                found = [(_floats(stored, beside, config), None)]
+            remarks = (
+                modules.remarks(name, [last + SCALE_SUFFIX, *beside]) + [OWN_NORM] * config.rms_norm
+            )
+            for source, expert in found:
+                contents.add(name, source._replace(remarks=remarks), expert)
+            used |= {name + SCALE_SUFFIX, *(each.name for each in beside.values())}
+    if not contents.sources:  # An unknown rule is a better cause than "not ternary".
+        for name in (name for name, why in contents.skipped.items() if why == floats.NOT_TERNARY):
+            with about(f"{main}, tensor {name}"):
+                modules.remarks(name, ())
+    contents.skipped = {name: why for name, why in contents.skipped.items() if name not in used}
     return contents
 
 
-def _floats(stored: Stored, config: ModelConfig) -> Source:
-    ternarise = by_absmean if config.online else from_floats
-    if config.transposed and ".c_" in stored.name:
-        return Source(checked_shape(*stored.dims[::-1]), lambda: ternarise(stored.read().T.copy()))
-    return Source(checked_shape(*stored.dims), lambda: ternarise(stored.read()))
+def _skip_reason(stored: Stored, has_scales: bool, config: ModelConfig) -> str | None:
+    name, is_mlx = stored.name, stored.dtype == mlx.WORDS
+    kind = skip_reason(name, stored.dims[1:] if is_mlx and len(stored.dims) == 3 else stored.dims)
+    if kind and kind not in TABLES:
+        return kind
+    if is_mlx:
+        bits = mlx.settings_of(config.mlx, name.removesuffix(".weight")).get("bits", 2)
+        return None if bits == 2 else f"MLX with {bits} bits, not a ternary type"
+    if has_scales or stored.dtype == PACKED:
+        return None
+    if stored.dtype not in FLOATS:
+        if name.endswith("weight") and not kind:
+            raise UserError(UNKNOWN_TYPE.format(stored.dtype))
+        return kind or f"{stored.dtype} values, not weights"
+    if any(part in name for part in config.unconverted):
+        kind = kind or f"left in floats by {CONFIG}'s modules_to_not_convert"
+    if config.masters and not kind:
+        return None
+    sample = stored.read(floats.probed_rows(checked_shape(*stored.dims).rows))
+    return None if floats.seems_ternary(sample) else kind or floats.NOT_TERNARY
+
+
+def _floats(stored: Stored, beside: Mapping[str, Stored], config: ModelConfig) -> Source:
+    transposed = config.transposed and ".c_" in stored.name
+    is_master = config.masters and not skip_reason(stored.name, stored.dims)
+    is_master &= not any(part in stored.name for part in config.unconverted)
+
+    def read() -> Tensor:
+        matrix = stored.read().T.copy() if transposed else stored.read()
+        if scales := beside.get("scales"):
+            if scales.dtype not in FLOATS:
+                raise UserError(f"{scales.name} is not a float")
+            trits = as_ternary(np.rint(matrix.astype(np.float32).clip(-1, 1)))
+            return with_scales(
+                trits, for_rows(scales.read()), "rounded, as deepgrove's Bonsai does"
+            )
+        if is_master and config.online:
+            return floats.by_absmean(matrix)
+        return floats.from_floats(matrix, is_master)
+
+    return Source(checked_shape(*stored.dims[:: -1 if transposed else 1]), read)
 
 
 def _quantised(stored: Stored, scale: Stored | None, config: ModelConfig) -> Source:
@@ -92,17 +139,19 @@ def _quantised(stored: Stored, scale: Stored | None, config: ModelConfig) -> Sou
 
 
 def _read_scaled(stored: Stored, scale: Stored, divides: bool, rows: int | None) -> Tensor:
-    factor = single_scale(scale.read())
-    if divides and not factor:
+    factors = for_rows(scale.read()).astype(np.float64)
+    if divides and not factors.all():
         raise UserError("its scale is 0, and bitlinear divides by it")
-    factor, rule = (1 / factor, "scale divides") if divides else (factor, "scale multiplies")
+    with np.errstate(over="ignore"):
+        factors, rule = (1 / factors, "divides") if divides else (factors, "multiplies")
     if stored.dtype == PACKED:
         trits = _without_padding(unpack_huggingface(stored.read()), rows)
-        return Tensor(trits, factor, f"packed, {rule}")
+        return with_scales(trits, factors, f"packed, scale {rule}")
     if stored.dtype == UNPACKED:
-        return Tensor(as_ternary(stored.read()), factor, f"unpacked, {rule}")
-    tensor = already_ternary(stored.read())
-    return Tensor(tensor.weights, tensor.scale * factor, f"unpacked, {rule}")
+        return with_scales(as_ternary(stored.read()), factors, f"unpacked, scale {rule}")
+    tensor = floats.from_floats(stored.read())
+    own = tensor.scale * (1 if tensor.scales is None else tensor.scales)
+    return with_scales(tensor.weights, factors * own, f"unpacked, scale {rule}")
 
 
 def _without_padding(trits: Trits, rows: int | None) -> Trits:

@@ -25,6 +25,12 @@ class ModelConfig:
     """None where no config says."""
     online: bool = False
     """The model applies absmean to its float weights each time that it runs."""
+    masters: bool = False
+    """It is a BitNet model, so floats that are not ternary are its master weights."""
+    unconverted: tuple[str, ...] = ()
+    """Parts of the names of modules that stay in floats."""
+    mlx: dict[str, Any] = field(default_factory=dict)
+    """MLX's `bits` and `group_size`, and those of any module that has its own."""
     rms_norm: bool = False
     transposed: bool = False
     rows: dict[Part, int] = field(default_factory=dict)
@@ -47,8 +53,11 @@ def read_config(path: Path) -> ModelConfig:
     config = read_json(path)
     transposed = config.get("model_type") in TRANSPOSED_MODELS
     quantisation = config.get("quantization_config")
+    if isinstance(mlx := config.get("quantization"), dict):
+        return ModelConfig(mlx=mlx)
     if quantisation is None:
-        return ModelConfig(transposed=transposed)
+        is_bitnet = "bitnet" in f"{config.get('model_type')} {config.get('architectures')}".lower()
+        return ModelConfig(masters=is_bitnet, transposed=transposed)
     method = quantisation.get("quant_method") if isinstance(quantisation, dict) else None
     if method != "bitnet":
         raise UserError(f"{path}: quant_method is {method!r}, and only 'bitnet' is ternary")
@@ -57,7 +66,11 @@ def read_config(path: Path) -> ModelConfig:
         if value not in CHOICES[key]:
             raise UserError(f"{path}: {key} is {value!r}, not {' or '.join(CHOICES[key])}")
     automatic = chosen["linear_class"] == "autobitlinear"
+    unconverted = quantisation.get("modules_to_not_convert") or []
+    if not isinstance(unconverted, list):
+        raise UserError(f"{path}: modules_to_not_convert must be a list")
     return ModelConfig(
+        unconverted=tuple(map(str, unconverted)),
         scale_divides=not automatic,
         online=automatic and chosen["quantization_mode"] == "online",
         rms_norm=bool(quantisation.get("use_rms_norm")),

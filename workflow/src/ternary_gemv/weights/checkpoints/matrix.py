@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ternary_gemv.base.errors import UserError
-from ternary_gemv.weights.checkpoints.checkpoint import Contents, Source, Tensor
+from ternary_gemv.weights.checkpoints.checkpoint import Contents, Source
 from ternary_gemv.weights.layouts.base import as_ternary, matrix_shape
+from ternary_gemv.weights.tensor import Tensor
 
 
 def read_array(path: Path) -> NDArray[Any]:

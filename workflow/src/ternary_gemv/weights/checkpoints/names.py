@@ -1,7 +1,8 @@
 """What a tensor's name says about it, in Hugging Face's and GGUF's conventions."""
 
 import re
-from collections.abc import Container, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
 from typing import Literal
 
 from ternary_gemv.base.errors import UserError
@@ -21,13 +22,16 @@ MODULES: dict[Part, tuple[str, ...]] = {
 }
 PARTS = {f"{module}.weight": part for part, modules in MODULES.items() for module in modules}
 
-NEVER_TERNARY = {
+TABLES = ("output head", "embedding")
+"""Read if they are ternary as they stand, but never ternarised."""
+NO_PROJECTIONS = {
     "output head": re.compile(r"(^|\.)(lm_head|embed_out)\.|^output\.weight$"),
     "embedding": re.compile(r"embed|embd|(^|\.)(wte|wpe|shared)\.weight$"),
     "norm": re.compile(r"norm|(^|[._])ln[._]", re.IGNORECASE),
     "bias": re.compile(r"bias(\.weight)?$"),
 }
 MAX_NAME_LENGTH = 1000
+OWN_NORM = "its layer applies a norm to x first"
 
 
 def check_name(name: str, seen: Container[str]) -> None:
@@ -48,12 +52,35 @@ def layer_of(name: str) -> int | None:
 
 
 def skip_reason(name: str, dims: Sequence[int]) -> str | None:
-    """Why a tensor is left alone whatever its type, if it is."""
+    """What a tensor is, if it is no projection."""
     if not part_of(name):
-        for reason, pattern in NEVER_TERNARY.items():
-            if pattern.search(name):
+        for reason, pattern in NO_PROJECTIONS.items():
+            if pattern.search(name) and (len(dims) == 2 or reason not in TABLES):
                 return reason
     return None if len(dims) == 2 else "not a matrix"
+
+
+class Modules:
+    """The tensors that stand beside each X.weight."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._members: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            for dot in re.finditer(r"\.", name):
+                self._members[name[: dot.end()] + "weight"].append(name[dot.end() :])
+
+    def remarks(self, weight: str, understood: Container[str]) -> list[str]:
+        """What else its layer does. A tensor of unknown purpose may change the weights."""
+        found = []
+        for member in self._members.get(weight, []):
+            if member == "bias":
+                found.append("its layer also adds a bias")
+            elif NO_PROJECTIONS["norm"].search(member):
+                found.append(OWN_NORM)
+            elif member != "weight" and member not in understood:
+                other = weight.removesuffix("weight") + member
+                raise UserError(f"{other} may scale or round it, by a rule that is not known")
+        return found
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
@@ -14,6 +15,8 @@ from ternary_gemv.weights.checkpoints.huggingface_config import read_json
 from ternary_gemv.weights.checkpoints.locate import INDEX_SUFFIX, first_bytes, shards
 from ternary_gemv.weights.checkpoints.names import check_name
 
+FLOATS = ("F16", "BF16", "F32", "F64")
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -23,10 +26,13 @@ class Stored:
     file: Path
     reader: Any
 
-    def read(self) -> NDArray[Any]:
+    def read(self, part: slice | int | None = None) -> NDArray[Any]:
+        """All of it, or a part along its first axis."""
         if self.dtype == "BF16":
             register_bfloat16()
         try:
+            if part is not None:
+                return np.asarray(self.reader.get_slice(self.name)[part])
             array: NDArray[Any] = self.reader.get_tensor(self.name)
         except SafetensorError as error:
             raise UserError(f"cannot read {self.file}: {error}") from error

@@ -53,12 +53,18 @@ class Layout:
 
     name: str
     tile_rows: int
-    pack_tiles: Callable[[Trits], Bytes]
+    pack_tiles: Callable[..., Bytes]
     """(tiles, rows, cols) to (tiles, bytes). `rows` is `tile_rows`, or fewer for a last tile."""
     unpack_tiles: Callable[[Bytes, Shape], Trits] | None = None
     """The inverse, given one tile's shape. An unwritten code comes back outside -1 to +1."""
+    group_cols: int = 0
+    """If it holds a scale for each row and so many columns. `pack_tiles` then takes those too."""
 
     _sizes: dict[Shape, int] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def holds(self, group_cols: int) -> bool:
+        """Whether it can hold scales for groups of so many columns; 0 stands for none."""
+        return not group_cols or (self.group_cols > 0 and group_cols % self.group_cols == 0)
 
     def tile_bytes(self, rows: int, cols: int) -> int:
         """Found by packing a tile, so that no layout states its size a second time."""
@@ -72,12 +78,14 @@ class Layout:
         parts = ((tiles, self.tile_rows), (1, tail))
         return sum(n * self.tile_bytes(rows, shape.cols) for n, rows in parts if n and rows)
 
-    def pack(self, matrix: NDArray[np.generic]) -> Bytes:
+    def pack(self, matrix: NDArray[np.generic], scales: NDArray[np.float32] | None = None) -> Bytes:
         trits = as_ternary(matrix)
         shape = Shape(*trits.shape)
         payload = np.empty(self.payload_bytes(shape), np.uint8)
         for rows, span, tile in self._batches(shape):
-            payload[span] = self.pack_tiles(trits[rows].reshape(-1, *tile)).reshape(-1)
+            given = (each[rows] for each in (trits, scales) if each is not None)
+            tiles = (each.reshape(-1, tile.rows, each.shape[1]) for each in given)
+            payload[span] = self.pack_tiles(*tiles).reshape(-1)
         return payload
 
     def unpack(self, payload: Bytes, shape: Shape) -> Trits:

@@ -45,27 +45,34 @@ class RowsInByte:
     def slots(self, rows: int) -> int:
         return -(-rows // self.fields)
 
-    def pack(self, trits: Trits) -> Bytes:
+    def combine(self, trits: Trits) -> Trits:
+        """(tiles, rows, cols) to (tiles, slots, cols), without the bias."""
         tiles, rows, _ = trits.shape
         fields = pad_to(trits, 1, self.fields).reshape(tiles, self.fields, self.slots(rows), -1)
         values = fields[:, -1].copy()
         for field in reversed(range(self.fields - 1)):
             values *= self.base
             values += fields[:, field]
-        packed = to_steps(pad_to(values, 2, STEP_COLS))
+        return values
+
+    def pack(self, trits: Trits) -> Bytes:
+        packed = to_steps(pad_to(self.combine(trits), 2, STEP_COLS))
         packed += self.bias
         return packed
 
     def unpack(self, tiles: Bytes, shape: Shape) -> Trits:
-        values = from_steps(tiles, self.slots(shape.rows))
+        return without_padding(self.separate(from_steps(tiles, self.slots(shape.rows))), shape)
+
+    def separate(self, values: Bytes) -> Trits:
+        """The inverse of `combine`, from bytes with their bias."""
         # With 1 added to every weight, the fields are the digits of an unsigned number.
         ones = sum(self.base**field for field in range(self.fields))
         rest = values + np.uint8((ones - self.bias) % 256)
-        codes = np.empty((len(tiles), self.fields, *rest.shape[1:]), np.uint8)
+        codes = np.empty((len(values), self.fields, *rest.shape[1:]), np.uint8)
         for field in range(self.fields - 1):
             quotient = rest // self.base
             codes[:, field] = rest - quotient * self.base
             rest = quotient
         codes[:, -1] = rest
         codes -= 1
-        return without_padding(codes.view(np.int8).reshape(len(tiles), -1, rest.shape[2]), shape)
+        return codes.view(np.int8).reshape(len(values), -1, rest.shape[2])
