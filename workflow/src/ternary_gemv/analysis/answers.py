@@ -261,12 +261,14 @@ def bytes_to_speed(study: Study) -> Answer:
     question = "Does an eighth or a tenth of FP16's bytes become that much speed?"
 
     def by_size(setting: Setting) -> list[Ratio]:
-        """The fastest ternary kernel of each size."""
+        """The fastest ternary kernel of each size. Those with scales count only by themselves."""
         sizes: dict[int, Ratio] = {}
         for rate in study.best_builds(setting).values():
-            if rate.bits_per_weight < TERNARY_BITS and (ratio := study.speedup(rate)):
+            is_ours = rate.cell.kernel not in study.peers
+            if is_ours and rate.bits_per_weight < TERNARY_BITS and (ratio := study.speedup(rate)):
                 sizes.setdefault(round(_saving(ratio)), ratio)
-        return [sizes[size] for size in sorted(sizes)]
+        asked = [size for size in sizes if size >= 8] or list(sizes)
+        return [sizes[size] for size in sorted(asked)]
 
     setting = study.leading(among=filter(by_size, study.rankings))
     if not setting:
