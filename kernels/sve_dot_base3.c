@@ -103,8 +103,9 @@ TGV_INLINE void own_accumulate(const tgv_pass *pass, tgv_sums sums) {
         }
         five_turns(pass, sums, steps, &at, 1, 0);
     }
+    const size_t spread_fields = pass->vectors == 1 ? FIELDS : 0;
     TGV_UNROLL
-    for (size_t field = 0; field < FIELDS && pass->vectors == 1; field++) {
+    for (size_t field = 0; field < spread_fields; field++) {
         const svbool_t all = svptrue_b32();
         svuint32_t *const *sets = sums + field * VECTORS;
         *sets[0] = svadd_x(all, *sets[0], svadd_x(all, *sets[1], *sets[2]));
@@ -118,15 +119,16 @@ enum { PHASES = FIELDS };
 TGV_INLINE void batch_phase(const tgv_pass *pass, tgv_sums sums, svuint8_t *bytes,
                             const uint8_t *const xs[], ptrdiff_t offset, size_t phase) {
     svuint8_t a, b, c, d, *const x[TGV_CHAINS] = {&a, &b, &c, &d};
+    const size_t members = phase % 2 ? 0 : TGV_CHAINS; /* an odd phase only divides */
     TGV_UNROLL
-    for (size_t m = 0; m < TGV_CHAINS && phase % 2 == 0; m++) {
+    for (size_t m = 0; m < members; m++) {
         *x[m] = tgv_activations(pass, xs[m] + offset);
     }
     TGV_KEEP_ORDER();
     TGV_UNROLL
     for (size_t field = phase; field < tgv_min(FIELDS, phase + 2); field++) {
         TGV_UNROLL
-        for (size_t m = 0; m < TGV_CHAINS && phase % 2 == 0; m++) {
+        for (size_t m = 0; m < members; m++) {
             TGV_UDOT(*tgv_batch_sum(pass, sums, m, field, 0), *bytes, *x[m]);
         }
         TGV_KEEP_ORDER();

@@ -78,7 +78,7 @@ def snakemake(folder, *arguments, env=None, timeout=900):
 def make_experiment(folder, **settings):
     """A copy of the project in `folder`, set up for one small shape unless told otherwise."""
     init(folder)
-    small = {"models": [], "shapes": ["70x96"], "threads": [1, 2], "peers": False}
+    small = {"models": [], "shapes": ["70x96"], "threads": [1, 2], "peers": False, "batch": []}
     configure(folder, **small | settings)
     return folder
 

@@ -77,7 +77,7 @@ def modelled_cell(cell, traits):
     if cell.cache == "hot" and size <= threads * MACHINE.l1_bytes:
         level, limit = "L1", threads * 256e9
     products = workload.layers * len(workload.products)
-    core = workload.weights / (traits.weights_per_cycle * 2e9 * threads)
+    core = workload.multiplications / (traits.weights_per_cycle * 2e9 * threads)
     prepare = products * (4e-7 if traits.activations == "int8" else 1e-7)
     barrier = products * MACHINE.barrier_seconds * (threads > 1)
     stream = max(core, size / limit)
@@ -110,6 +110,7 @@ class MadeUp:
     cpu: str = "Fujitsu A64FX"
     model: str = "bitnet-b1.58-2b-4t"
     head_size: int = 128
+    batches: tuple = ()
     tunings: dict = field(default_factory=dict)
     """The first kernel's slowdown under each of the library's settings."""
     commit: str = "0123abc"
@@ -129,8 +130,10 @@ class MadeUp:
         )
         head = Workload(kind="head", name=self.model, layers=1, products=(Shape(128256, 2560),))
         ladder = [matrix(Shape(rows, 2560), "ladder") for rows in (12, 192, 3072, 49152, 245760)]
+        batched = [token_pass.model_copy(update={"batch": size}) for size in self.batches]
         settings = [
             *product(map(matrix, LAYER), self.threads, ("cold", "hot")),
+            *product(batched, [max(self.threads)], ["cold"]),
             *product([token_pass], self.threads, ["cold"]),
             *product([head] * kernel.startswith("dense_"), self.threads, ["cold"]),
             *product(ladder, {min(self.threads), max(self.threads)}, ["hot"]),

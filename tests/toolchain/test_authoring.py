@@ -55,7 +55,7 @@ def test_an_entry_with_cxx_and_limits_of_its_own(author, tmp_path, capsys, compi
     limits = {"cols_multiple": 16, "max_cols": 1000, "vector_bits": [512]}
     config = author(name="other", symbol="my_kernel", sources=["bytes.cpp"], **limits)
     (tmp_path / "bytes.cpp").write_text(
-        '#include <vector>\nextern "C" size_t bytes(size_t n)'
+        '#include <vector>\nextern "C" std::size_t bytes(std::size_t n)'
         "{ return 4 * std::vector<int>(n).size(); }"
     )
     source = tmp_path / "my_kernel.c"
