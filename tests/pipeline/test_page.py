@@ -29,6 +29,7 @@ def results(tmp_path_factory):
         kernels,
         compilers=("gcc", "clang"),
         threads=(1, 48),
+        batches=(4,),
         model="<b>$x_$</b>",
         broken={"scalar": "scalar.c:3: <script>alert(2)</script>"},
         skipped={"=cmd()": "no"},

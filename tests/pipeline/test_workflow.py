@@ -177,7 +177,9 @@ def test_a_checkpoint_gives_shapes_layers_and_real_weights(tmp_path):
 def test_the_native_profile_measures_what_the_host_can_run(tmp_path):
     require(shutil.which("cc"), "needs a host compiler")
     folder = make_experiment(tmp_path, kernels=["scalar", "sve_dot_2bit"], shapes=[])
-    configure(folder, cache=["hot"], models=["tiny"], threads=[min(2, host.cores()), 1000])
+    configure(
+        folder, cache=["hot"], models=["tiny"], batch=[3], threads=[min(2, host.cores()), 1000]
+    )
     columns = "name hidden intermediate layers heads kv_heads head_size\ntiny 32 48 3 4 2 8\n"
     (folder / "config/models.tsv").write_text(columns.replace(" ", "\t"))
     # The ladder's last rungs would take a minute on `scalar`.
@@ -189,6 +191,7 @@ def test_the_native_profile_measures_what_the_host_can_run(tmp_path):
     assert {(row["basis"], row["threads"]) for row in rows} == {
         ("measured", str(min(2, host.cores())))
     }
+    assert [row["basis"] for row in read_table(folder, "batch", "native")][:1] == ["measured"]
     assert len(read_table(folder, "tuning", "native")) == 8 * (host.cores() > 1)
     assert all(
         float(r["ci_low"]) <= float(r["gweights_per_s"]) <= float(r["ci_high"]) for r in rows

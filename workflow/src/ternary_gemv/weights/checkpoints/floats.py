@@ -23,6 +23,7 @@ ABSMEAN_FLOOR = 1e-5
 CHUNK = 1 << 17
 
 PROBED_ROWS = 4
+LEFT_IN_FLOATS = "left in floats by a quantised model"
 NOT_TERNARY = (
     "floats that are not ternary with a scale for the tensor, each row, or each 64 columns or a "
     "multiple. For BitNet's master weights, ask for absmean with `ternarise`"

@@ -72,14 +72,16 @@ def read_gguf(main: Path, i2s_block: I2SBlock, ternarise: bool) -> Contents:
     with about(main):
         rotations = Rotations(headers[0])
     reorders = headers[0].value(Keys.General.ARCHITECTURE) in REORDERING.split()
-    masters = ternarise and not any(stored.is_ternary for stored in tensors.values())
+    is_quantised = any(stored.is_ternary for stored in tensors.values())
+    masters = ternarise and not is_quantised
     scale_names = set()
     for name, stored in tensors.items():
         with about(f"{stored.entry.file}, tensor {name}"):
             dims = stored.entry.dims
             has_experts = len(dims) == 3 and (stored.is_ternary or "_exps." in name)
             if reason := _skip_reason(stored, dims[has_experts:], masters):
-                contents.skipped[name] = reason
+                is_left = is_quantised and reason == floats.NOT_TERNARY
+                contents.skipped[name] = floats.LEFT_IN_FLOATS if is_left else reason
                 continue
             shape, scale = checked_shape(*dims[-2:]), _separate_scale(name, tensors)
             remarks = [*modules.remarks(name, ["scale"]), *rotations.remarks(name)]
