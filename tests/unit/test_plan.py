@@ -32,7 +32,7 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
         "shape": 16 * 4 * 3 * 2,
         "token_pass": 16 * (3 + 1) + 8,
         "head": 2 * 3,
-        "ladder": 16 * 8 * 2,
+        "ladder": 16 * (8 * 2 - 1),
     }
     assert ({timed.basis for timed in schedule.timed}, schedule.skipped) == ({"measured"}, [])
     tuned = {
@@ -40,7 +40,7 @@ def test_the_default_sweep_is_one_measured_job_within_the_budget(tmp_path):
     }
     assert tuned == {("sve_dot_base3", 48, tuning) for tuning in TUNINGS}
     assert job.processes == {timed.key: 6 for timed in schedule.timed}
-    assert 2 * job.expected_seconds < job.limit_seconds < 3600
+    assert 2 * job.expected_seconds < job.limit_seconds <= 3420  # Real files and rates add 5%.
     assert plan.scheduler.refusal(schedule.pending(plan.jobs)) is None
     assert " 4000 48 measured" in (plan.jobs[job.name] / SCRIPT).read_text()
 

@@ -87,7 +87,10 @@ class Experiment:
         """An emulator shows only that the sweep runs, so it gets a miniature."""
         if basis == "emulated":
             return self._settings(basis, {workloads.EMULATED_SHAPE: 0}, [workloads.MINIATURE])
-        rungs = product(workloads.ladder(), sorted({self.threads[0], self.threads[-1]}))
+        # The top rung is there to outgrow a whole node's caches, and is costly on a few threads.
+        *lower, top = workloads.ladder()
+        fewest, most = self.threads[0], self.threads[-1]
+        rungs = [*product(lower, sorted({fewest, most})), (top, most)]
         return [
             *self._settings(basis, self.subjects.shapes, self.subjects.decoders),
             *(Setting(basis, *rung, "hot") for rung in rungs),
