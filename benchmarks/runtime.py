@@ -33,16 +33,17 @@ def main() -> None:
         for shape, threads in product(map(parse_shape, SHAPES.split()), host.thread_counts()):
             write_packed(file, pack(kernel.load_layout(), ternary_matrix(shape, 0)))
             rounds = np.loadtxt(output_of([binary, str(threads), file]).splitlines())
-            library, own, barrier = 1e6 * np.median(rounds, axis=0)
+            library, own, barrier, call = 1e6 * np.median(rounds, axis=0)
             extra = 100 * (np.median(rounds[:, 0] / rounds[:, 1]) - 1)
-            rows.append((str(shape), threads, library, own, barrier, extra))
+            rows.append((str(shape), threads, library, own, barrier, extra, call))
     columns = [
         "shape",
         "threads",
-        "library, us",
+        "a step, us",
         "own call and barrier, us",
         "barrier, us",
         "% more",
+        "tgv_multiply, us",
     ]
     print(f"Measured on this host, with {kernel.name}:")
     print(pd.DataFrame(rows, columns=columns).to_markdown(index=False, floatfmt=".2f"))
