@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 import pytest
 
 from support import A64FX, ROOT, TOOLS
@@ -5,6 +8,7 @@ from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.harness import Request
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.cycles import mca, node
+from ternary_gemv.cycles import trace as trace_module
 from ternary_gemv.cycles.core import CoreModel
 from ternary_gemv.cycles.mix import instruction_mix
 from ternary_gemv.cycles.node import Share, Step, model_cell, model_cells
@@ -64,6 +68,18 @@ def test_only_blocks_between_marks_are_kept():
     mark, loop = ran(0x10, "tgv_trace_mark"), ran(0x20, "run")
     block = ["IN: run", "0x00000020:  d503201f  nop", "0x00000024:  54ffffe1  b.ne #0x20", ""]
     assert marked_addresses([*block, loop, mark, loop, loop, mark, loop]) == [[32, 36, 32, 36]]
+
+
+@pytest.mark.parametrize("chores", [trace_module.CHORES.pattern, "tgv_dot_run|tgv_crc32"])
+def test_what_the_log_leaves_out_changes_no_stream(built, monkeypatch, chores):
+    """Not even where the kernel itself calls a function that is taken for a chore."""
+    kernel, harness = built("dense_int8")
+    request = Request(pack(kernel.load_layout(), ternary_matrix(Shape(70, 99), 0)), np.ones(99))
+    streams = []
+    for pattern in (chores, "matches nothing"):
+        monkeypatch.setattr(trace_module, "CHORES", re.compile(pattern))
+        streams.append(trace(harness, TOOLS["llvm-objdump"].path, [request]))
+    assert streams[0] == streams[1]
 
 
 def test_instructions_are_sorted_by_their_work():

@@ -109,13 +109,13 @@ def test_the_roof_reads_every_byte_of_a_pass_once_and_goes_round_the_ring(timed)
 
 def test_the_roof_loads_as_many_sve_vectors_as_a_pass_has(tmp_path):
     binary = build(tmp_path, TOOLS["gcc"].path, "-mcpu=a64fx", "-static")
-    streams = marked_streams(
+    _, streams = marked_streams(
         BUILDER.emulated(binary, A64FX.isa),
         TOOLS["llvm-objdump"].path,
-        lambda logging: sample_of(logging, tmp_path, threads=1, copies=2, shape=(2, 2048)),
+        lambda logging: sample_of(logging, tmp_path, threads=1, copies=2, shape=(64, 64)),
     )
     loads = [sum(line.startswith(("ld1b { z", "ldr z")) for line in stream) for stream in streams]
-    assert loads.count(min(loads) + LAYERS * 2 * 2048 // 4 // 64) == SAMPLES
+    assert loads.count(min(loads) + LAYERS * 64 * 64 // 4 // 64) == SAMPLES
 
 
 def test_pages_that_are_not_huge_are_not_called_so(timed):

@@ -52,8 +52,8 @@ class CoreModel:
             shape.cols: tuple(s) for shape, s in zip(traced, streams[::2], strict=True)
         }
         self._run = dict(zip(traced, map(tuple, streams[1::2]), strict=True))
-        distinct = list({*self._prepare.values(), *self._run.values()})
-        self._cycles = dict(zip(distinct, mca.cycles(self.mca, distinct), strict=True))
+        kept = [*self._prepare.values(), *self._run.values()]
+        self._cycles = dict(zip(kept, mca.cycles(self.mca, kept), strict=True))
 
     def _column_blend(self, cols: int) -> dict[int, int]:
         """Traced column counts, with the factors by which their costs add up to that of `cols`."""

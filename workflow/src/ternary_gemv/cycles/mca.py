@@ -134,7 +134,9 @@ def as_timed(mca: Mca, stream: Iterable[str]) -> list[str]:
 
 def cycles(mca: Mca, streams: Sequence[Sequence[str]]) -> list[int]:
     """Each stream is a region of its own, which llvm-mca starts on an empty core."""
-    regions = (["# LLVM-MCA-BEGIN", *s, "# LLVM-MCA-END"] for s in streams)
+    distinct = list(dict.fromkeys(map(tuple, streams)))
+    regions = (["# LLVM-MCA-BEGIN", *s, "# LLVM-MCA-END"] for s in distinct)
     lines = as_timed(mca, chain.from_iterable(regions))
     summary = _analyse(mca, lines, "-instruction-info=false", "-resource-pressure=false")
-    return list(map(int, re.findall(r"Total Cycles: +(\d+)", summary)))
+    totals = dict(zip(distinct, re.findall(r"Total Cycles: +(\d+)", summary), strict=True))
+    return [int(totals[tuple(stream)]) for stream in streams]

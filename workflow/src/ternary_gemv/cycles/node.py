@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build.catalog import Kernel
-from ternary_gemv.build.harness import Harness, Placement
+from ternary_gemv.build.harness import Harness
 from ternary_gemv.build.toolchain import Toolchain
 from ternary_gemv.cycles import mca
 from ternary_gemv.cycles.core import CoreModel
@@ -123,13 +123,10 @@ def model_cells(
         if not 1 <= threads <= machine.cores:
             raise UserError(f"the {machine.name} runs 1 to {machine.cores} threads, not {threads}")
     nodes = {n: f"{n * size}-{(n + 1) * size - 1}" for n in range(machine.groups)}
-    placements: list[Placement] = []
-    streams = marked_streams(
+    placements, streams = marked_streams(
         harness,
         tools["llvm-objdump"].path,
-        lambda logging: placements.extend(
-            logging.place(nodes, f"0-{machine.cores - 1}", layout, asked)
-        ),
+        lambda logging: logging.place(nodes, f"0-{machine.cores - 1}", layout, asked),
     )
     traced = zip(streams, mca.cycles(mca.mca_for(tools, machine), streams), strict=True)
     pieces: dict[int, set[Shape]] = defaultdict(set)
