@@ -4,5 +4,6 @@ nolock: true
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
+force-use-threads: true # Each job is a fork already, and would otherwise start Snakemake anew.
 cores: all
 quiet: [reason] # It would print every rule's parameters, several pages of them.

@@ -178,7 +178,7 @@ def test_results_from_another_site_are_picked_up_and_a_new_kernel_adds_only_its_
 
 
 def test_smoke_is_one_short_job_and_config_keeps_the_target(experiment, cluster):
-    said = experiment.start("smoke", "--config", "seed=1").succeeds()
+    said = experiment.start("smoke", "--config", "peers=false").succeeds()
     assert "The smoke job passed" in said
     assert "vector length: 512 bits: ok" in said
     (job,) = cluster.jobs()

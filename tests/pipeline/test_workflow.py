@@ -13,10 +13,11 @@ from filelock import FileLock
 from safetensors.numpy import save_file
 
 from support import BIN, ROOT, configure, make_experiment, read_table, require, snakemake, succeed
+from ternary_gemv.base.project import writable_cache
 from ternary_gemv.machines import host
 from ternary_gemv.records.results import read_results
 
-KERNELS = ["sve_dot_base3", "dense_fp16"]
+KERNELS = EDITED, _ = ["sve_dot_2bit", "dense_int8"]
 
 
 def contents(folder, *patterns):
@@ -30,10 +31,12 @@ def modelled_rows(folder):
     return [row for row in read_table(folder, "summary") if row["basis"] == "modelled"]
 
 
-def kill_at(folder, pattern):
+def kill_at(folder, pattern, env):
     """Start a run, and kill it with all of its children once `pattern` exists."""
     command = [BIN / "snakemake", "--profile", "qemu"]
-    run = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, start_new_session=True)
+    run = subprocess.Popen(
+        command, cwd=folder, env=env, stderr=subprocess.DEVNULL, start_new_session=True
+    )
     while not any(folder.glob(f"results/qemu/{pattern}")):
         assert run.poll() is None
         time.sleep(0.01)
@@ -52,11 +55,14 @@ def test_runs_are_reproducible_incremental_and_survive_kills(tmp_path):
     assert "Nothing to be done" in succeed(first)
 
     second = make_experiment(tmp_path / "a folder's name", kernels=KERNELS)
+    (tmp_path / "cache").mkdir()  # Its own, so that it builds the harness too.
+    (tmp_path / "cache/toolchain").symlink_to(writable_cache("toolchain"))
+    env = os.environ | {"TERNARY_GEMV_CACHE": str(tmp_path / "cache")}
     for stage in ("packed/*", "verdicts/*/*.json", "raw/samples/*/*-0.json"):
-        kill_at(second, stage)
+        kill_at(second, stage, env)
     finished = contents(second, "raw/samples/*/*-?.json")
-    kill_at(second, "raw/manifest.json")
-    succeed(second, "--profile", "qemu")
+    kill_at(second, "raw/manifest.json", env)
+    succeed(second, "--profile", "qemu", env=env)
     assert finished.items() <= contents(second, "raw/samples/*/*-?.json").items()
     same = ("packed/*/*.tgv", "build/*/*/gemv", "build/*/*/kernel.s", "tables/verification.csv")
     assert contents(first, *same) == contents(second, *same)
@@ -64,15 +70,13 @@ def test_runs_are_reproducible_incremental_and_survive_kills(tmp_path):
     before = read_results(first / "results/qemu/raw").processes
     assert len(read_results(second / "results/qemu/raw").processes) == len(before)
 
-    with (first / "kernels/sve_dot_base3.c").open("a") as source:
+    with (first / f"kernels/{EDITED}.c").open("a") as source:
         source.write("const int tgv_edited = 1;\n")
-    log = succeed(first, "--profile", "qemu")
+    log = succeed(first, "--profile", "qemu", "results/qemu/status/collected")
     worked_on = re.findall(r": (Compiling|Verifying|Modelling|Packing) (\w+)", log)
-    assert worked_on == [
-        (step, "sve_dot_base3") for step in ("Compiling", "Verifying", "Modelling")
-    ]
+    assert worked_on == [(step, EDITED) for step in ("Compiling", "Verifying", "Modelling")]
     after = read_results(first / "results/qemu/raw").processes
-    assert {p.timed.cell.kernel for p in after if p not in before} == {"sve_dot_base3"}
+    assert {p.timed.cell.kernel for p in after if p not in before} == {EDITED}
     assert len(after) == len(before)
 
 
@@ -183,7 +187,8 @@ def test_the_native_profile_measures_what_the_host_can_run(tmp_path):
     columns = "name hidden intermediate layers heads kv_heads head_size\ntiny 32 48 3 4 2 8\n"
     (folder / "config/models.tsv").write_text(columns.replace(" ", "\t"))
     # The ladder's last rungs would take a minute on `scalar`.
-    shorten = "import ternary_gemv.experiment.workloads as w; w.LADDER_ROWS = (12, 7680)"
+    shorten = "import ternary_gemv.experiment.workloads as w; w.LADDER_ROWS = (12, 3852)\n"
+    shorten += "import ternary_gemv.sweep.cells as c; c.SAMPLE_MICROSECONDS = 500"
     (tmp_path / "sitecustomize.py").write_text(shorten)
     env = os.environ | {"PYTHONPATH": str(tmp_path)}
     succeed(folder, "--profile", "profiles/native", env=env)

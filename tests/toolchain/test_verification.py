@@ -22,9 +22,13 @@ STORE = "y[row] = scale * svaddv_f32(svptrue_b32(), sum);"
 
 
 @pytest.fixture
-def verdict_after(tmp_path, monkeypatch):
+def impatient(monkeypatch):
     monkeypatch.setattr(harness_module, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(harness_module, "PATIENT_WEIGHTS_PER_S", 1e12)
 
+
+@pytest.fixture
+def verdict_after(tmp_path):
     def edit_and_verify(file, old, new):
         shutil.copytree(ROOT / "kernels/template", tmp_path, dirs_exist_ok=True)
         text = (tmp_path / file).read_text()
@@ -55,13 +59,18 @@ def verdict_after(tmp_path, monkeypatch):
         ),
         ("col += svcntw()", "col += 16", "at 1024 bits"),
         (STORE, STORE + '__asm__(".inst 0x04226020");', "crashed: Illegal instruction"),  # SVE2
-        (STORE, STORE + 'for (;;) __asm__ volatile("");', "hung"),
         ('"my_layout"', '"another"', "layout is not the one that the kernel reads"),
     ],
 )
 def test_a_broken_kernel_fails(verdict_after, old, new, message):
     verdict = verdict_after("my_kernel.c", old, new)
     assert message in verdict.problem
+    assert not all(check.passed for check in verdict.checks)
+
+
+def test_a_kernel_that_hangs_fails(verdict_after, impatient):
+    verdict = verdict_after("my_kernel.c", STORE, STORE + 'for (;;) __asm__ volatile("");')
+    assert "hung" in verdict.problem
     assert not all(check.passed for check in verdict.checks)
 
 
@@ -91,9 +100,7 @@ def test_a_warning_or_a_wrong_name_fails_the_build(verdict_after, old, new, mess
         verdict_after("my_kernel.c", old, new)
 
 
-def test_a_stopped_process_has_not_hung(built, monkeypatch):
-    monkeypatch.setattr(harness_module, "PATIENCE_SECONDS", 3)
-    monkeypatch.setattr(harness_module, "PATIENT_WEIGHTS_PER_S", 1e12)
+def test_a_stopped_process_has_not_hung(built, impatient):
     kernel, harness = built("dense_fp16")
     request = Request(pack(kernel.load_layout(), np.ones((1000, 2000), np.int8)), np.ones(2000))
     with ThreadPoolExecutor() as pool:

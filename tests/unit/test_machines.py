@@ -103,7 +103,7 @@ def test_another_cpu_gets_another_native_folder(tmp_path, monkeypatch):
     def target(*cpu):
         pretend(monkeypatch, *cpu)
         wiring = Wiring(ROOT, NATIVE, {}, [], dry_run=True)
-        wiring.start([])
+        wiring.start([], in_threads=True)
         return wiring.name
 
     monkeypatch.chdir(tmp_path)

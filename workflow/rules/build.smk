@@ -11,8 +11,8 @@ rule toolchain:
         identity=value(wiring.tool_identity),
     message:
         "Finding or installing {wildcards.tool}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule harness:
@@ -28,8 +28,8 @@ rule harness:
         sources=[content_digest(ROOT / name) for name in HARNESS_SOURCES],
     message:
         "Compiling the harness"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 BUILD = "results/{target}/build/{compiler}/{kernel}"
@@ -56,5 +56,5 @@ rule compile:
         attempt=attempt(f"{BUILD}/{RECEIPT}"),
     message:
         "Compiling {wildcards.kernel} with {wildcards.compiler}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)

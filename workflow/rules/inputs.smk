@@ -16,8 +16,8 @@ rule weights:
         attempt=attempt(f"{WEIGHTS}/{RECEIPT}"),
     message:
         "Making seeded matrices and their right products"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 PACKED = "results/{target}/packed/{layout}"
@@ -37,8 +37,8 @@ rule pack:
         attempt=attempt(f"{PACKED}/{RECEIPT}"),
     message:
         "Packing the matrices as {wildcards.layout}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule checkpoint_weights:
@@ -56,5 +56,5 @@ rule checkpoint_weights:
         ternarise=experiment.config.ternarise,
     message:
         "Reading the weights of the checkpoints, if any"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)

@@ -37,5 +37,5 @@ rule page:
         attempt=attempt(REPORTED),
     message:
         "Writing the tables, the figures and {output.html}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)

@@ -24,8 +24,8 @@ rule schedule:
         ),
     message:
         "Scheduling the samples that the {wildcards.purpose} lacks"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 # No job is known to Snakemake until this has allowed the whole schedule.
@@ -41,8 +41,8 @@ checkpoint budget:
         setup=value(wiring.setup),
     message:
         "Checking the {wildcards.purpose}'s cost"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 # The one rule that leaves this machine. Its samples go to raw/, which is no rule's output.
@@ -83,8 +83,8 @@ rule collect:
         attempt=attempt(COLLECTED),
     message:
         "Gathering the records into results/{wildcards.target}/raw"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule print_plan:
@@ -100,8 +100,8 @@ rule print_plan:
         attempt=THIS_RUN,
     message:
         "The plan"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule judge_smoke:
@@ -121,5 +121,5 @@ rule judge_smoke:
         attempt=THIS_RUN,
     message:
         "Judging the smoke job"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)

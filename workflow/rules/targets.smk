@@ -19,8 +19,8 @@ rule require:
         attempt=lambda wildcards: wildcards.stage == "verified" and THIS_RUN,
     message:
         "Checking that every kernel has {wildcards.stage}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule archive:
@@ -39,8 +39,8 @@ rule archive:
         builder=value(wiring.builder),
     message:
         "Writing {output.archive}"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule library:

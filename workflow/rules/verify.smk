@@ -22,8 +22,8 @@ rule verify_kernel:
         raw=str(wiring.jobs.raw),
     message:
         "Verifying {wildcards.kernel} ({wildcards.compiler})"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 rule model_kernel:
@@ -44,8 +44,8 @@ rule model_kernel:
         settings=value(experiment.settings("modelled")),
     message:
         "Modelling {wildcards.kernel} ({wildcards.compiler})"
-    script:
-        "../scripts/call.py"
+    run:
+        run_call(log, wildcards, input, output, params)
 
 
 # Without a model, the records end with verification.

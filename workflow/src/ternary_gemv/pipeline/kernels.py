@@ -21,6 +21,7 @@ from ternary_gemv.build.builder import (
     runtime_of,
     timed_binary,
 )
+from ternary_gemv.build.cache import cached_harness
 from ternary_gemv.build.catalog import Kernel
 from ternary_gemv.build.harness import Harness
 from ternary_gemv.cycles.node import model_cells
@@ -43,7 +44,9 @@ def record_tool(version: Path, tool: str, builder: Builder) -> None:
 
 
 def compile_harness(object: Path, builder: Builder) -> None:
-    builder.build_harness(object)
+    cached = cached_harness(builder)
+    shutil.copy(runtime_of(cached), runtime_of(object))
+    shutil.copy(cached, object)
 
 
 def make_library(

@@ -142,10 +142,12 @@ class Wiring:
         if not RECORDS_STAMP.exists():
             write_text(RECORDS_STAMP, THIS_RUN)
 
-    def start(self, rules_to_run: Collection[str]) -> None:
+    def start(self, rules_to_run: Collection[str], in_threads: bool) -> None:
         """Refuses a run that could not finish, before it has spent minutes on building."""
         with _refusing():
             errors_file(self.name).unlink(missing_ok=True)
+            if not in_threads:  # Each job would start a second Snakemake, and meet the lock.
+                raise UserError("use one of the workflow's profiles, or add --force-use-threads")
             submits = not {"collect", "judge_smoke"}.isdisjoint(rules_to_run)
             # Stored samples may leave nothing to submit; `budget` then decides.
             if (submits or "print_plan" in rules_to_run) and not self.jobs[

@@ -40,7 +40,8 @@ def _product(matrices: Sequence[Matrix], x: Doubles, gains: Doubles) -> Doubles:
     step, blocks = max(1, BLOCK_WEIGHTS // x.shape[1]), []
     for weights, scale in matrices:
         for row in range(0, len(weights), step):
-            sums = weights[row : row + step].astype(np.float32) @ normalised.T
+            block = weights[row : row + step].astype(np.float32)
+            sums = np.einsum("rc,vc->rv", block, normalised)  # BLAS would take every core.
             blocks.append(sums * [scale, scale / float(unit)])
     return np.concatenate(blocks).T
 
