@@ -1,6 +1,7 @@
 import pytest
 
-from support import copied, made_once, make_experiment, succeed
+from support import copied, made_once, make_experiment
+from support.runs import succeed
 
 
 @pytest.fixture

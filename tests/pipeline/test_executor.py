@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.cluster import OUT_OF_MEMORY, TIMED_OUT, in_flight, wait_until
+from support.cluster import OUT_OF_MEMORY, TIMED_OUT, in_flight
+from support.runs import wait_until
 
 DAEMON_DOWN = "[ERR.] PJM 0290 pjstat PJM daemon is not present."
 

@@ -9,7 +9,8 @@ import signal
 import pytest
 
 from support import ROOT, TOOLS, configure, copied, made_once, make_experiment, read_table
-from support.cluster import STALLING, TIMED_OUT, Cluster, wait_until
+from support.cluster import STALLING, TIMED_OUT, Cluster
+from support.runs import wait_until
 from ternary_gemv.records.raw import read_archive
 from ternary_gemv.records.schema import BASELINE
 from ternary_gemv.sweep.jobs import Jobs

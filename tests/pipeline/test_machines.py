@@ -2,7 +2,8 @@ import json
 import re
 import subprocess
 
-from support import BIN, OLD_TOOLS, ROOT, TOOLS, configure, read_table, succeed
+from support import BIN, OLD_TOOLS, ROOT, TOOLS, configure, read_table
+from support.runs import succeed
 
 KERNEL = "dense_int8"
 

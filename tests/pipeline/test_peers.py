@@ -1,7 +1,8 @@
 import os
 import shutil
 
-from support import ROOT, configure, make_experiment, read_table, succeed
+from support import ROOT, configure, make_experiment, read_table
+from support.runs import succeed
 from ternary_gemv.build.llama_cpp import PIN, find_ggml
 
 

@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import subprocess
-import time
 
 import numpy as np
 import pytest
 
-from support import BIN, configure, fail, replace_in, succeed
+from support import configure, replace_in
+from support.runs import Run, fail, succeed
 from ternary_gemv.base.project import PACKAGE
 from ternary_gemv.records.raw import read_record
 from ternary_gemv.records.results import read_results
@@ -50,11 +49,9 @@ def test_an_older_machine_file(finished):
 def test_a_machine_file_edited_while_the_model_runs(finished):
     before, machine = prepare_seconds(finished), finished / "config/machines/a64fx.yaml"
     (log := finished / "results/qemu/logs/model/gcc/dense_int8.log").unlink()
-    command = [BIN / "snakemake", MODELLED, "--forcerun", "model_kernel"]
-    with subprocess.Popen(command, cwd=finished, stderr=subprocess.DEVNULL) as run:
-        while not log.exists() and run.poll() is None:
-            time.sleep(0.01)
-        machine.write_bytes(slower(machine))
+    run = Run(finished, MODELLED, "--forcerun", "model_kernel").until(log.exists)
+    machine.write_bytes(slower(machine))
+    run.succeeds()
     succeed(finished, MODELLED)
     assert prepare_seconds(finished) == 2 * before
 

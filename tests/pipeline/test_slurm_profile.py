@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
-from support import TOOLS, configure, copied, made_once, make_graviton4, read_table, succeed
-from support.cluster import NODE_TOOLS, STALLING, wait_until
+from support import TOOLS, configure, copied, made_once, make_graviton4, read_table
+from support.cluster import NODE_TOOLS, STALLING
+from support.runs import succeed, wait_until
 from support.slurm import RealSlurm
 
 TARGET = "slurm-graviton4"

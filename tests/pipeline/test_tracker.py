@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from support.cluster import in_flight, wait_until
+from support.cluster import in_flight
+from support.runs import wait_until
 from ternary_gemv.queues import ledger, request
 from ternary_gemv.queues.errors import QueueError
 from ternary_gemv.queues.pjm import PJM

@@ -8,7 +8,8 @@ import subprocess
 import numpy as np
 from filelock import FileLock
 
-from support import BIN, ROOT, configure, fail, read_table, replace_in, snakemake, succeed
+from support import BIN, ROOT, configure, read_table, replace_in
+from support.runs import fail, succeed
 from ternary_gemv.records.results import read_results
 
 FULL = '#!/bin/sh\necho "as: No space left on device" >&2\nexit 1\n'
@@ -81,7 +82,7 @@ def test_a_second_run_is_refused_whatever_the_first_is_doing(finished):
     (finished / "results/qemu/schedule/sweep.allowed").unlink()
     with FileLock(finished / ".snakemake/qemu.lock"):
         assert "another Snakemake" in fail(finished)
-        assert "Traceback" not in snakemake(finished, "-n").stdout
+        succeed(finished, "-n")
 
 
 def test_too_little_memory_or_an_unwritable_cache_is_said_in_words(finished):

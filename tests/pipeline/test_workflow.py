@@ -5,14 +5,14 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 
 import numpy as np
 import pytest
 from filelock import FileLock
 from safetensors.numpy import save_file
 
-from support import BIN, ROOT, configure, make_experiment, read_table, require, snakemake, succeed
+from support import BIN, ROOT, configure, make_experiment, read_table, require
+from support.runs import Run, fail, succeed
 from ternary_gemv.base.project import writable_cache
 from ternary_gemv.machines import host
 from ternary_gemv.records.results import read_results
@@ -33,15 +33,8 @@ def modelled_rows(folder):
 
 def kill_at(folder, pattern, env):
     """Start a run, and kill it with all of its children once `pattern` exists."""
-    command = [BIN / "snakemake", "--profile", "qemu"]
-    run = subprocess.Popen(
-        command, cwd=folder, env=env, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    while not any(folder.glob(f"results/qemu/{pattern}")):
-        assert run.poll() is None
-        time.sleep(0.01)
-    os.killpg(run.pid, signal.SIGKILL)
-    run.wait()
+    run = Run(folder, "--profile", "qemu", env=env)
+    run.until(lambda: any(folder.glob(f"results/qemu/{pattern}"))).signal(signal.SIGKILL).fails()
 
 
 def test_runs_are_reproducible_incremental_and_survive_kills(tmp_path):
@@ -96,9 +89,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
     folder = make_experiment(tmp_path / "run", kernels=["dense_int8", *faults], extra_kernels=extra)
     configure(folder, threads=[1], cache=["hot"], shapes=["1300x6912"])
 
-    done = snakemake(folder, "--profile", "qemu")
-    assert done.returncode != 0
-    closing = done.stdout.rpartition("some kernels failed")[2]
+    closing = fail(folder, "--profile", "qemu").rpartition("some kernels failed")[2]
     assert "RuleException" not in closing
     assert "unbuilt (gcc) did not compile" in closing
     assert "wrong (gcc) failed case 'odd lane' at 512 bits: row 0: got -1, wanted 1" in closing
@@ -109,7 +100,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
     report = (folder / "results/qemu/report.html").read_text()
     assert "did not compile" in report
     assert str(tmp_path) not in report
-    assert snakemake(folder, "--profile", "qemu", "verify").returncode != 0
+    assert "some kernels failed" in fail(folder, "--profile", "qemu", "verify")
 
 
 def test_the_kernel_guide_word_for_word(tmp_path):
@@ -215,17 +206,16 @@ def test_a_dry_run_needs_no_toolchain_and_mistakes_stop_before_any_work(tmp_path
     folder = make_experiment(tmp_path / "project")
     bare = os.environ | {"TERNARY_GEMV_CACHE": str(tmp_path / "cache")}
     assert "Verifying sve_dot_base3" in succeed(folder, "--profile", "qemu", "-n", env=bare)
-    done = snakemake(folder, "--profile", "qemu", "--config", "shapes=[0x5]", env=bare)
-    assert done.returncode != 0
-    assert "each from 1 to 1048576" in done.stdout
-    assert "Traceback" not in done.stdout
+    assert "each from 1 to 1048576" in fail(
+        folder, "--profile", "qemu", "--config", "shapes=[0x5]", env=bare
+    )
     config = folder / "config/config.yaml"
     clean = config.read_text()
     config.write_text("seed: 5\n" + clean)
-    assert "'seed' is set twice, on lines 1 and" in snakemake(folder, "-n", env=bare).stdout
+    assert "'seed' is set twice, on lines 1 and" in fail(folder, "-n", env=bare)
     config.write_text(clean)
     with FileLock(folder / ".snakemake/qemu.lock"):
-        assert "another Snakemake" in snakemake(folder, "--profile", "qemu", env=bare).stdout
+        assert "another Snakemake" in fail(folder, "--profile", "qemu", env=bare)
     assert not (tmp_path / "cache").exists()
     assert not (folder / "results").exists()
 
@@ -234,7 +224,7 @@ def test_a_dry_run_needs_no_toolchain_and_mistakes_stop_before_any_work(tmp_path
 def test_lint_advises_only_on_environments(tmp_path, profile):
     findings = re.findall(
         r"^ +\* (.*)",
-        snakemake(make_experiment(tmp_path), "--profile", profile, "--lint").stdout,
+        fail(make_experiment(tmp_path), "--profile", profile, "--lint"),
         re.M,
     )
     assert set(findings) == {"Specify a conda environment or container for each rule.:"}

@@ -49,36 +49,10 @@ def copied(folder, to):
     return to
 
 
-def succeed(folder, *arguments, **options):
-    done = snakemake(folder, *arguments, **options)
-    assert done.returncode == 0, done.stdout
-    return done.stdout
-
-
-def fail(folder, *arguments, **options):
-    done = snakemake(folder, *arguments, **options)
-    assert done.returncode != 0, done.stdout
-    assert "Traceback" not in done.stdout, done.stdout
-    return done.stdout
-
-
 def replace_in(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
-
-
-def snakemake(folder, *arguments, env=None, timeout=900):
-    """Run Snakemake in `folder`. Both of its streams are in `.stdout`."""
-    return subprocess.run(
-        [BIN / "snakemake", *map(str, arguments)],
-        cwd=folder,
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=timeout,
-    )
 
 
 def make_experiment(folder, **settings):

@@ -7,11 +7,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from support import standin
+from support.runs import Run
 from ternary_gemv.queues.ledger import folder_of
 from ternary_gemv.queues.pjm import PJM
 
@@ -21,7 +20,6 @@ NODE_TOOLS = (
 )
 TIMED_OUT = {"ec": 0, "pc": 11, "sn": 24, "ermsg": "ELAPSE LIMIT EXCEEDED"}
 OUT_OF_MEMORY = {"ec": 0, "pc": 12, "sn": 9, "ermsg": "LIMIT OVER MEMORY"}
-DEADLINE_SECONDS = 600
 # A job's launcher. It stalls in a job's third timed process while the folder has a file `stall`.
 STALLING = """\
 samples=$(ls ../../raw/samples/"${PWD##*/}"/*-*.json 2>&- | wc -l)
@@ -30,13 +28,6 @@ while [[ -e ../../../../stall && $2 == time && $samples -ge 2 ]]; do
     sleep 0.05
 done
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
 
 
 def in_flight(workdir):
@@ -56,7 +47,7 @@ class Site:
 
     def __exit__(self, *_):
         for run in self.runs:
-            if run.process.poll() is None:
+            if run.process.is_alive():
                 run.signal(signal.SIGKILL)
         (self.folder / "closed").touch()
 
@@ -71,7 +62,7 @@ class Site:
         for plugin in ("PJM", "SBATCH"):
             environment[f"SNAKEMAKE_{plugin}_POLL_SECONDS"] = "0.2"
             environment[f"SNAKEMAKE_{plugin}_PATIENCE_SECONDS"] = str(patience)
-        self.runs.append(Run(arguments, cwd, environment, self.folder / f"run{len(self.runs)}.log"))
+        self.runs.append(Run(cwd, *arguments, env=environment))
         return self.runs[-1]
 
 
@@ -122,52 +113,3 @@ class Cluster(Site):
     def calls(self, command):
         calls = map(json.loads, (self.folder / "calls").read_text().splitlines())
         return [arguments for program, *arguments in calls if program == command]
-
-
-class Run:
-    """Snakemake in a process group of its own, as under a terminal."""
-
-    def __init__(self, arguments, cwd, environment, log):
-        self._log = log
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [Path(sys.executable).with_name("snakemake"), *arguments],
-                cwd=cwd,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                preexec_fn=_default_signals,
-            )
-
-    @property
-    def output(self):
-        return self._log.read_text()
-
-    def until(self, condition):
-        """Wait, while Snakemake is still running, for a condition or a text in its output."""
-        met = (lambda: condition in self.output) if isinstance(condition, str) else condition
-        wait_until(lambda: self.process.poll() is not None or met())
-        assert met(), self.output
-        return self
-
-    def signal(self, number):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, number)
-        return self
-
-    def succeeds(self):
-        assert self.process.wait(DEADLINE_SECONDS) == 0, self.output
-        return self.output
-
-    def fails(self):
-        assert self.process.wait(DEADLINE_SECONDS) != 0, self.output
-        assert "Traceback" not in self.output, self.output
-        return self.output
-
-
-def _default_signals():
-    # A test suite started in the background or under nohup would pass on ignored signals.
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)

@@ -2,6 +2,9 @@
 
 import shutil
 import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -21,13 +24,25 @@ KERNELS = ROOT / "kernels"
 RUNTIME = sorted(KERNELS.glob("runtime/*.c"))
 HARNESS = [*RUNTIME, *sorted(KERNELS.glob("harness/*.c"))]
 WITH_SCALAR = [KERNELS / "scalar.c", "-Wl,--defsym=tgv_under_test=tgv_scalar"]
+OBJECTS = tempfile.TemporaryDirectory()
+
+
+@cache
+def _object(source, *command):
+    """Most programs differ from the last in one file."""
+    built = Path(tempfile.mkdtemp(dir=OBJECTS.name), "part.o")
+    subprocess.run([*command, "-c", source, "-o", built], check=True)
+    return built
 
 
 def c_program(folder, *sources, flags=(), compiler="cc"):
     require(shutil.which(compiler), "needs a host compiler")
     folder.mkdir(exist_ok=True)
-    includes = [f"-I{KERNELS / 'runtime'}", f"-I{KERNELS / 'include'}", "-D_GNU_SOURCE"]
-    command = [compiler, "-O1", "-pthread", *flags, *includes, *sources, "-lm", "-o", "main"]
+    includes = [f"-I{KERNELS / name}" for name in ("runtime", "harness", "include")]
+    command = [compiler, "-O1", "-pthread", "-D_GNU_SOURCE", *includes]
+    command += [flag for flag in flags if not flag.startswith("-Wl")]
+    parts = [_object(each, *command) if each in HARNESS else each for each in sources]
+    command += [*(flag for flag in flags if flag.startswith("-Wl")), *parts, "-lm", "-o", "main"]
     subprocess.run(command, cwd=folder, check=True)
     return folder / "main"
 

@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 
 from support import require
-from support.cluster import Site, wait_until
+from support.cluster import Site
+from support.runs import wait_until
 
 CONFIGURATION = """\
 ClusterName=test

@@ -144,9 +144,7 @@ def test_a_pass_is_void_unless_each_product_feeds_the_next(host, tmp_path, feedi
         layer = Path(shutil.copy(KERNELS / "harness/layer.c", tmp_path))
         replace_in(layer, feeding, fixed)
         others = [path for path in HARNESS if path.name != layer.name]
-        host = Harness(
-            c_program(tmp_path, layer, *others, *WITH_SCALAR, flags=["-O0", f"-I{KERNELS}/harness"])
-        )
+        host = Harness(c_program(tmp_path, layer, *others, *WITH_SCALAR, flags=["-O0"]))
     assert sample_of(host, tmp_path, chain=CHAIN).is_void == bool(feeding)
 
 

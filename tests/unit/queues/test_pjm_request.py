@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.cluster import wait_until
+from support.runs import wait_until
 from ternary_gemv.queues.errors import QueueError
 from ternary_gemv.queues.pjm import PJM, volumes
 from ternary_gemv.queues.request import JobRequest
