@@ -3,13 +3,17 @@
 import os
 import resource
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
 
 import numpy as np
+import psutil
+import pytest
 from filelock import FileLock
 
 from support import BIN, ROOT, configure, read_table, replace_in
-from support.runs import fail, succeed
+from support.runs import Run, fail, succeed, wait_until
 from ternary_gemv.records.results import read_results
 
 FULL = '#!/bin/sh\necho "as: No space left on device" >&2\nexit 1\n'
@@ -119,3 +123,41 @@ def test_a_failure_that_only_verify_saw_keeps_the_binary_out_of_the_library(fini
     assert "8x1234" in fail(finished, "verify", "--config", "shapes=8x1234")
     assert "in an earlier run" in fail(finished, "library")
     assert not (finished / "results/qemu/library").exists()
+
+
+def test_a_job_that_is_killed_is_said_to_be_and_spares_the_others(finished):
+    layout = {"name": "doomed", "file": "doomed.py"}
+    (finished / "doomed.py").write_text("import os; os.kill(os.getpid(), 9)")
+    entry = {"name": "k", "source": "kernels/scalar.c", "symbol": "scalar", "layout": layout}
+    configure(finished, kernels=["k"], extra_kernels=[entry])
+    assert "killed, perhaps for lack of memory" in fail(finished, "verify", "--cores", "1")
+    assert (finished / "results/qemu/build/gcc/k/gemv").exists()
+    assert not (finished / "results/qemu/verdicts/gcc/k.json").exists()
+
+
+@pytest.mark.parametrize("kill", [os.killpg, os.kill], ids=["Ctrl-C", "Snakemake alone"])
+def test_a_job_neither_outlives_ctrl_c_nor_holds_a_dead_runs_lock(finished, kill):
+    layout = {"name": "slow", "file": "slow.py"}
+    (finished / "slow.py").write_text("import time; open('began', 'w'); time.sleep(600)")
+    entry = {"name": "k", "source": "kernels/scalar.c", "symbol": "scalar", "layout": layout}
+    configure(finished, kernels=["k"], extra_kernels=[entry])
+    run = Run(finished, "results/qemu/packed/slow").until((finished / "began").exists)
+    forks = psutil.Process(run.process.pid).children(recursive=True)
+    kill(run.process.pid, signal.SIGINT if kill is os.killpg else signal.SIGKILL)
+    run.fails()
+    succeed(finished, "results/qemu/weights")
+    assert len(forks) == 2
+    if kill is os.kill:
+        run.signal(signal.SIGKILL)
+    wait_until(lambda: not any(map(is_alive, forks)))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_run_without_any_profile_is_told_what_it_lacks(finished):
+    bare = ("--workflow-profile", "none", "--cores", "1", "--forcerun", "require")
+    assert "add --force-use-threads" in fail(finished, *bare)
+    succeed(finished, *bare, "--force-use-threads")

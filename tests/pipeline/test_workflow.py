@@ -17,7 +17,9 @@ from ternary_gemv.base.project import writable_cache
 from ternary_gemv.machines import host
 from ternary_gemv.records.results import read_results
 
-KERNELS = EDITED, _ = ["sve_dot_2bit", "dense_int8"]
+EDITED = "sve_dot_2bit"
+KERNELS = [EDITED, "dense_int8"]
+ONE_SETTING = {"threads": [2], "cache": ["cold"]}
 
 
 def contents(folder, *patterns):
@@ -38,7 +40,7 @@ def kill_at(folder, pattern, env):
 
 
 def test_runs_are_reproducible_incremental_and_survive_kills(tmp_path):
-    first = make_experiment(tmp_path / "first", kernels=KERNELS)
+    first = make_experiment(tmp_path / "first", kernels=KERNELS, **ONE_SETTING)
     assert "steps (100%) done" in succeed(first, "--profile", "qemu")
     summary = read_table(first, "summary")
     assert {(row["kernel"], row["basis"]) for row in summary} == {
@@ -47,7 +49,7 @@ def test_runs_are_reproducible_incremental_and_survive_kills(tmp_path):
     assert "Nothing to be done" in succeed(first, "--profile", "qemu")
     assert "Nothing to be done" in succeed(first)
 
-    second = make_experiment(tmp_path / "a folder's name", kernels=KERNELS)
+    second = make_experiment(tmp_path / "a folder's name", kernels=KERNELS, **ONE_SETTING)
     (tmp_path / "cache").mkdir()  # Its own, so that it builds the harness too.
     (tmp_path / "cache/toolchain").symlink_to(writable_cache("toolchain"))
     env = os.environ | {"TERNARY_GEMV_CACHE": str(tmp_path / "cache")}
@@ -104,7 +106,7 @@ def test_bad_kernels_are_named_and_the_others_get_their_report(tmp_path):
 
 
 def test_the_kernel_guide_word_for_word(tmp_path):
-    folder = make_experiment(tmp_path / "checkout")
+    folder = make_experiment(tmp_path / "checkout", **ONE_SETTING)
     (folder / "run").write_text(f'#!/bin/sh\nPATH="{BIN}:$PATH" exec "$@"\n')
     (folder / "run").chmod(0o755)
     blocks = re.findall(

@@ -17,12 +17,9 @@ DEADLINE_SECONDS = 600
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
 
 FORKS = multiprocessing.get_context("forkserver")
-# Not `pipeline.wiring`, whose import gives each run its identity.
-OURS = ("sweep.schedule", "experiment.experiment", "cycles.node", "report.output")
-FORKS.set_forkserver_preload(
-    [__name__, "snakemake.cli", "snakemake.report", "requests"]
-    + [f"ternary_gemv.{name}" for name in OURS]
-)
+# Not `wiring`, whose import gives each run its identity.
+RULES = [f"ternary_gemv.pipeline.{name}" for name in ("inputs", "kernels", "report", "sweep")]
+FORKS.set_forkserver_preload([__name__, "snakemake.cli", "snakemake.report", "requests", *RULES])
 
 
 def wait_until(condition):

@@ -29,7 +29,7 @@ from support.harness import (
 from ternary_gemv.base.shapes import Shape
 from ternary_gemv.build import builder as build
 from ternary_gemv.build.builder import Builder
-from ternary_gemv.build.cache import cached_build
+from ternary_gemv.build.cache import cached_build, cached_harness
 from ternary_gemv.build.harness import Harness
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.experiment.workloads import MINIATURE, single, token_pass
@@ -248,9 +248,8 @@ def test_libmpg_is_linked_where_a_site_has_it(built, tmp_path, monkeypatch):
     stand_in = [gcc, "-shared", "-xc", "-", "-o", tmp_path / "lib64/libmpg.so"]
     subprocess.run(stand_in, input=b"int mpg;", check=True)
     (tmp_path / "util/bss-2mb.lds").write_text("SECTIONS { .mpg : { *(.mpg) } } INSERT AFTER .bss;")
-    builder.build_harness(tmp_path / "harness.o")
     shutil.copy(built("scalar")[1].binary.with_name("kernel.o"), tmp_path)
-    builder.link(SCALAR, tmp_path / "harness.o", tmp_path / "gemv", *build.libmpg_flags())
+    builder.link(SCALAR, cached_harness(builder), tmp_path / "gemv", *build.libmpg_flags())
     assert bytes(gcc.parents[1] / "lib") + b"\0" not in (tmp_path / "gemv").read_bytes()
     loader = subprocess.check_output([gcc, "-print-file-name=ld-linux-aarch64.so.1"], text=True)
     sysroot = str(Path(loader.strip()).resolve().parents[1])

@@ -9,6 +9,7 @@ from support import ROOT
 from ternary_gemv.api.context import Context
 from ternary_gemv.base.errors import UserError
 from ternary_gemv.base.shapes import MAX_DIMENSION, Shape, parse_shape
+from ternary_gemv.base.validation import read_yaml
 from ternary_gemv.build.catalog import CustomLayout, Kernel
 from ternary_gemv.build.toolchain import Toolchain
 from ternary_gemv.config.schema import Config, Fugaku, Slurm
@@ -160,3 +161,12 @@ def test_the_machine_file_refuses_an_unknown_key(tmp_path):
 
 def test_l2_is_what_fugakus_assistant_cores_leave():
     assert HERE.machine().l2_bytes_per_group == 7 << 20
+
+
+def test_a_key_may_override_a_merged_one_but_not_repeat(tmp_path):
+    path = tmp_path / "merged.yaml"
+    path.write_text("a: &a {x: 1}\ndeep: {b: &b {<<: *a, x: 2}}\nc: {<<: *b, x: 3}\n")
+    assert read_yaml(path) == {"a": {"x": 1}, "deep": {"b": {"x": 2}}, "c": {"x": 3}}
+    path.write_text("c:\n  <<: {x: 1,\n    x: 2}\n")
+    with pytest.raises(UserError, match="'x' is set twice, on lines 2 and 3"):
+        read_yaml(path)

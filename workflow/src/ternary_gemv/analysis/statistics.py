@@ -52,7 +52,8 @@ def median_estimate(observations: Iterable[float]) -> Estimate:
 
 @cache
 def _interval_ranks(count: int) -> tuple[int, int]:
-    from scipy.stats import quantile_test  # a second to import, and a model needs no intervals
+    """Of the sign test: as many are left out at each end as its confidence allows."""
+    from scipy.special import bdtr  # Slow to import, and a model needs no intervals.
 
-    low, high = quantile_test(range(count)).confidence_interval(CONFIDENCE)
-    return int(low), int(high)
+    low = int((bdtr(range(count), count, 0.5) <= (1 - CONFIDENCE) / 2).sum()) - 1
+    return low, count - 1 - low

@@ -87,18 +87,23 @@ def validated(kind: type[AnyModel], data: object, where: str, folder: Path = Pat
         raise UserError("\n".join(dict.fromkeys(lines))) from None
 
 
-class _OnceEachLoader(yaml.SafeLoader):
+class _OnceEachLoader(yaml.CSafeLoader):
     """YAML forbids a repeated key, but PyYAML keeps the last and drops what a user pasted above."""
 
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream)
+        self._checked: set[yaml.Node] = set()
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Looks at each mapping once, before `<<` has added the keys that it overrides."""
         lines: dict[str, int] = {}
-        for key, _ in node.value:
+        for key, _ in () if node in self._checked else node.value:
             name, line = str(key.value), key.start_mark.line + 1
             if name in lines:
                 raise yaml.YAMLError(f"{name!r} is set twice, on lines {lines[name]} and {line}")
             lines[name] = line
-        return node
+        self._checked.add(node)
+        super().flatten_mapping(node)
 
 
 def read_yaml(path: Path) -> Any:

@@ -120,6 +120,6 @@ class Layout:
 
 def pad_to(array: NDArray[Item], axis: int, multiple: int) -> NDArray[Item]:
     """`array` with zeros after its end along `axis`, up to a multiple; no copy if none is due."""
-    widths = [(0, 0)] * array.ndim
-    widths[axis] = (0, -array.shape[axis] % multiple)
-    return np.pad(array, widths) if widths[axis][1] else array
+    missing = list(array.shape)
+    missing[axis] = -array.shape[axis] % multiple
+    return np.concatenate([array, np.zeros(missing, array.dtype)], axis) if missing[axis] else array
