@@ -1,3 +1,4 @@
+import gc
 from functools import cache
 
 import pytest
@@ -11,6 +12,8 @@ from ternary_gemv.build.cache import cached_build
 from ternary_gemv.build.catalog import read_catalog
 from ternary_gemv.config.workspace import Workspace
 from ternary_gemv.machines import host
+
+gc.set_threshold(50_000)  # The default spends a tenth of the time on looking for cycles.
 
 settings.register_profile(
     "seeded",

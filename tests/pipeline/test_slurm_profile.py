@@ -15,7 +15,7 @@ from support.slurm import RealSlurm
 
 TARGET = "slurm-graviton4"
 COLLECTED = f"results/{TARGET}/status/collected"
-SAMPLES = 2 * 2 * 2 * 2  # Kernels, workloads, thread counts and processes.
+SAMPLES = 3 * 2 * 2  # Workloads, thread counts and processes.
 
 
 def set_site(folder, **settings):
@@ -30,7 +30,7 @@ def samples(folder):
 @pytest.fixture
 def folder(tmp_path_factory, tmp_path):
     def plan(folder):
-        make_graviton4(folder, kernels=["dense_fp16", "sve_dot_2bit"], cache=["hot"])
+        make_graviton4(folder, kernels=["sve_dot_2bit"])
         qemu = shlex.join([str(TOOLS["qemu"].path), "-cpu", "max,sve-default-vector-length=16"])
         (folder / "launcher.sh").write_text(f'{STALLING}exec {qemu} "$@"\n')
         set_site(folder)

@@ -95,7 +95,7 @@ def test_too_little_memory_or_an_unwritable_cache_is_said_in_words(finished):
 
     for command in (
         ["snakemake", "results/qemu/weights", "--config", "shapes=32768x65536"],
-        ["ternary-gemv", "model", "--kernel", "dense_int8", "--shape", "32768x65536"],
+        ["ternary-gemv", "model", "--kernel", "dense_int8", "--shape", "1048576x2048"],
     ):
         env = os.environ | {"OMP_NUM_THREADS": "1"}
         done = subprocess.run(
