@@ -39,43 +39,17 @@ def folder(tmp_path_factory, tmp_path):
     return copied(made_once(tmp_path_factory, "slurm", plan), tmp_path / "it's my $work; 100%")
 
 
-@pytest.fixture
-def slurm():
+@pytest.fixture(scope="module")
+def daemons():
+    """Shared, since Slurm first looks at time limits 30 s after its start."""
     with RealSlurm() as site:
         yield site
 
 
-def test_no_trouble_loses_a_sample_or_buys_a_job_twice(slurm, folder):
-    """Slurm looks at time limits every 30 s from its start, so it starts before the build."""
-
-    def stalled_run():
-        (folder / "stalled").unlink(missing_ok=True)
-        run = slurm.start(folder, "--profile", "slurm", COLLECTED)
-        return run.until((folder / "stalled").exists)
-
-    (folder / "stall").touch()
-    run = stalled_run()
-    slurm.shell("scancel 1")
-    assert "was cancelled" in run.fails()
-
-    assert "cancelled." in stalled_run().signal(signal.SIGINT).fails()
-
-    run = stalled_run()
-    slurm.shell("scontrol update JobId=3 EndTime=now+2")
-    assert "ran past its time limit" in run.fails()
-
-    stalled_run().signal(signal.SIGKILL).fails()
-    so_far = samples(folder)
-    run = slurm.start(folder, "--profile", "slurm", COLLECTED).until("adopted")
-    slurm.stop("slurmctld")
-    run.until("squeue is failing; waiting for it to recover")
-    (folder / "stall").unlink()
-    wait_until(lambda: len(samples(folder)) == SAMPLES)
-    slurm.start_controller()
-    run.succeeds()
-    assert list(slurm.states().values()) == ["CANCELLED", "CANCELLED", "TIMEOUT", "COMPLETED"]
-    assert len(so_far) == 4 * 2
-    assert so_far.items() <= samples(folder).items()
+@pytest.fixture
+def slurm(daemons):
+    yield daemons
+    daemons.clear()
 
 
 def test_a_whole_run_after_refusals_and_a_smoke_job(folder, slurm):
@@ -122,3 +96,34 @@ def test_any_other_scheduler_needs_only_bash_on_its_node(folder, slurm, tmp_path
     assert len(samples(folder)) == SAMPLES
     assert (folder / "results" / TARGET / "report.html").exists()
     assert slurm.states() == {}
+
+
+def test_no_trouble_loses_a_sample_or_buys_a_job_twice(folder, slurm):
+    def stalled_run():
+        (folder / "stalled").unlink(missing_ok=True)
+        run = slurm.start(folder, "--profile", "slurm", COLLECTED)
+        return run.until((folder / "stalled").exists)
+
+    (folder / "stall").touch()
+    run = stalled_run()
+    slurm.shell(f"scancel {slurm.last_job()}")
+    assert "was cancelled" in run.fails()
+
+    assert "cancelled." in stalled_run().signal(signal.SIGINT).fails()
+
+    run = stalled_run()
+    slurm.shell(f"scontrol update JobId={slurm.last_job()} EndTime=now+2")
+    assert "ran past its time limit" in run.fails()
+
+    stalled_run().signal(signal.SIGKILL).fails()
+    so_far = samples(folder)
+    run = slurm.start(folder, "--profile", "slurm", COLLECTED).until("adopted")
+    slurm.stop("slurmctld")
+    run.until("squeue is failing; waiting for it to recover")
+    (folder / "stall").unlink()
+    wait_until(lambda: len(samples(folder)) == SAMPLES)
+    slurm.start_controller()
+    run.succeeds()
+    assert list(slurm.states().values()) == ["CANCELLED", "CANCELLED", "TIMEOUT", "COMPLETED"]
+    assert len(so_far) == 4 * 2
+    assert so_far.items() <= samples(folder).items()

@@ -1,4 +1,4 @@
-"""A real Slurm for one test: a controller and one node on loopback, without accounting."""
+"""A real Slurm: a controller and one node on loopback, without accounting."""
 
 import getpass
 import os
@@ -58,7 +58,7 @@ class RealSlurm(Site):
             CONFIGURATION.format(folder=folder, host=host, ports=ports, user=getpass.getuser())
         )
         (folder / "key").write_bytes(os.urandom(128))
-        self.daemons = {}
+        self.daemons, self._earlier = {}, set()
 
     def __enter__(self):
         files = {"socket": "munge", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
@@ -70,11 +70,15 @@ class RealSlurm(Site):
         return self
 
     def __exit__(self, *_):
-        super().__exit__()
-        self.shell(f"scancel --user={os.getuid()}")
         for name in reversed(list(self.daemons)):
             self.stop(name)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def clear(self):
+        """Ends what a test has left, and forgets its jobs."""
+        super().__exit__()
+        self.shell(f"scancel --user={os.getuid()}")
+        self._earlier |= self.states().keys()
 
     def _launch(self, *command):
         self.daemons[command[0]] = subprocess.Popen(
@@ -90,6 +94,10 @@ class RealSlurm(Site):
         daemon.wait()
 
     def states(self):
-        """Of every job so far, by id."""
+        """Of every job since `clear`, by id."""
         listed = self.shell("squeue -h -p arm -t all -S i -o '%i %T'").stdout
-        return dict(map(str.split, listed.splitlines()))
+        jobs = map(str.split, listed.splitlines())
+        return {job: state for job, state in jobs if job not in self._earlier}
+
+    def last_job(self):
+        return list(self.states())[-1]
