@@ -25,6 +25,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Tests that are asked for by name start sooner without workers."""
+    is_whole_suite = config.args_source == config.ArgsSource.TESTPATHS
+    return min(host.cores(), 4) if is_whole_suite else 0
+
+
 @pytest.fixture(scope="session")
 def built():
     """Gives a listed kernel's entry, and its harness: under QEMU, or else on this host."""
