@@ -144,7 +144,7 @@ def test_a_job_neither_outlives_ctrl_c_nor_holds_a_dead_runs_lock(finished, kill
     run = Run(finished, "results/qemu/packed/slow").until((finished / "began").exists)
     forks = psutil.Process(run.process.pid).children(recursive=True)
     kill(run.process.pid, signal.SIGINT if kill is os.killpg else signal.SIGKILL)
-    run.fails()
+    assert "lack of memory" not in run.fails()
     succeed(finished, "results/qemu/weights")
     assert len(forks) == 2
     if kill is os.kill:

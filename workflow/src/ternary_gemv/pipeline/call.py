@@ -76,4 +76,7 @@ def _run(log_file: str, given: dict[str, Any]) -> bool:
     except UserError as error:
         log.error("Error: %s", error)
         return False
+    except KeyboardInterrupt:
+        log.info("Interrupted.")
+        return False
     return True

@@ -3,6 +3,7 @@
 multiprocessing's fork server would import everything again, and fails under a long TMPDIR.
 """
 
+import atexit
 import multiprocessing
 import os
 import sys
@@ -21,12 +22,15 @@ class Forks:
         self._server, requests = multiprocessing.Pipe()
         sys.stdout.flush()
         with requests:
-            if os.fork() == 0:
+            if (server_id := os.fork()) == 0:
                 try:
                     self._server.close()
                     _serve(requests)
-                finally:  # This process has ended, or Ctrl-C is ending it.
+                finally:
                     os._exit(0)
+        # In reverse order. Without the wait, `time` would miss the jobs' CPU time.
+        atexit.register(os.waitpid, server_id, 0)
+        atexit.register(self._server.close)
 
     def call(self, function: Callable[..., bool], *arguments: object) -> bool | None:
         """What the function returns, or None if its process ends without an answer."""
@@ -40,9 +44,13 @@ class Forks:
 
 
 def _serve(requests: Connection) -> None:
-    while True:
-        with Connection(recv_handle(requests)) as caller:
-            multiprocessing.get_context("fork").Process(target=_answer, args=[caller]).start()
+    with suppress(EOFError, KeyboardInterrupt):
+        while True:
+            with Connection(recv_handle(requests)) as caller:
+                multiprocessing.get_context("fork").Process(target=_answer, args=[caller]).start()
+    requests.close()
+    for job in multiprocessing.active_children():
+        job.join()
 
 
 def _answer(caller: Connection) -> None:
