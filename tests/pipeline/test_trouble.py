@@ -86,7 +86,7 @@ def test_a_second_run_is_refused_whatever_the_first_is_doing(finished):
     (finished / "results/qemu/schedule/sweep.allowed").unlink()
     with FileLock(finished / ".snakemake/qemu.lock"):
         assert "another Snakemake" in fail(finished)
-        succeed(finished, "-n")
+        assert "Traceback" not in succeed(finished, "-n")
 
 
 def test_too_little_memory_or_an_unwritable_cache_is_said_in_words(finished):

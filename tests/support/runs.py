@@ -13,8 +13,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from support import BIN
+
 DEADLINE_SECONDS = 600
-SNAKEMAKE = Path(sys.executable).with_name("snakemake")
+SNAKEMAKE = BIN / "snakemake"
 
 FORKS = multiprocessing.get_context("forkserver")
 # Not `wiring`, whose import gives each run its identity.
